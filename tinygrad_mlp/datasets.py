@@ -1,0 +1,84 @@
+"""Classic small tasks. Each returns `(X, y)` as float arrays, with one row of `X` per sample."""
+
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = ["circles", "encoder", "moons", "parity", "symmetry", "two_spirals", "xor"]
+
+Array = NDArray[np.float64]
+Task = tuple[Array, Array]
+
+
+def _check_count(name: str, count: int, least: int, most: int) -> None:
+    if not isinstance(count, Integral) or not least <= count <= most:
+        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {count!r}.")
+
+
+def _all_patterns(bits: int) -> Array:
+    _check_count("bits", bits, 1, 20)
+    return (np.arange(2**bits)[:, None] >> np.arange(bits)[::-1] & 1).astype(float)
+
+
+def xor() -> Task:
+    """Is exactly one of two bits on? No single neuron can tell.
+
+    >>> tg.datasets.xor()[1]
+    array([0., 1., 1., 0.])
+    """
+    return parity(2)
+
+
+def parity(bits: int = 3) -> Task:
+    """Every pattern of bits, labelled 1 if an odd number of them are on."""
+    X = _all_patterns(bits)
+    return X, X.sum(axis=1) % 2
+
+
+def symmetry(bits: int = 6) -> Task:
+    """Every pattern of bits, labelled 1 if it reads the same backwards."""
+    X = _all_patterns(bits)
+    return X, np.equal(X, X[:, ::-1]).all(axis=1).astype(float)
+
+
+def encoder(n: int = 8) -> Task:
+    """`n` patterns with one bit on, each its own target, to pass through a narrow hidden layer."""
+    _check_count("n", n, 2, 4096)
+    return np.eye(n), np.eye(n)
+
+
+def _class_sizes(n: int) -> tuple[int, int]:
+    _check_count("n", n, 2, 10_000_000)
+    return n // 2, n - n // 2
+
+
+def _noisy_classes(first: NDArray[np.complex128], second: NDArray[np.complex128], noise: float, seed: int | None) -> Task:
+    """Shuffle two classes of points, given as complex numbers, and add Gaussian noise."""
+    if not 0 <= noise < np.inf:
+        raise ValueError(f"noise is a standard deviation, so it must be at least 0, not {noise}.")
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(first) + len(second))
+    points = np.concatenate([first, second])[order]
+    X = np.column_stack([points.real, points.imag])
+    return X + rng.normal(0, noise, X.shape), (order >= len(first)).astype(float)
+
+
+def moons(n: int = 100, noise: float = 0.1, seed: int | None = 0) -> Task:
+    """Two interleaved half circles, labelled 0 and 1, in random order."""
+    upper, lower = (np.exp(1j * np.linspace(0, np.pi, size)) for size in _class_sizes(n))
+    return _noisy_classes(upper, 1 + 0.5j - lower, noise, seed)
+
+
+def circles(n: int = 100, noise: float = 0.1, seed: int | None = 0) -> Task:
+    """A ring of radius ½, labelled 1, inside a ring of radius 1, in random order."""
+    outer, inner = (np.exp(2j * np.pi * np.arange(size) / size) for size in _class_sizes(n))
+    return _noisy_classes(outer, inner / 2, noise, seed)
+
+
+def two_spirals() -> Task:
+    """The 194 points of Lang and Witbrock's benchmark: two spirals that wind three times."""
+    i = np.arange(97)
+    angle, radius = i * np.pi / 16, 6.5 * (104 - i) / 104
+    spiral = np.column_stack([radius * np.sin(angle), radius * np.cos(angle)])
+    return np.stack([spiral, -spiral], axis=1).reshape(-1, 2), np.tile([1.0, 0.0], 97)

@@ -1,0 +1,161 @@
+"""Sums of products over shared indices: `@` and `einsum`."""
+
+import math
+import string
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .indexing import Index
+from .node import Op
+from .raw import Shape, has_nan, shape_of
+from .reductions import Sum
+from .shapes import Reshape, Transpose
+
+
+@dataclass(unsafe_hash=True)
+class Contraction(Op):
+    """`einsum(f"{left},{right}->{out}")`, where every index occurs in at least two of the three.
+
+    Then the transpose is the same contraction with the roles swapped. `chained` marks the left
+    operand as an upstream gradient, whose zeros win over ∞ and nan, as in `ops.chain`.
+    """
+
+    left: str
+    right: str
+    out: str
+    chained: bool = False
+    name = "matmul"
+
+    def forward(self, *xs: Any) -> Any:
+        a, b = xs
+        multiply = _plan(self.left, self.right, self.out)
+        y = multiply(a, b)
+        if self.chained and has_nan(y):
+            bad = ~np.isfinite(b)
+            y = np.where(multiply(np.not_equal(a, 0), bad), y, multiply(a, np.where(bad, 0, b)))
+        return y
+
+    def backward(self, g: Any, y: Any, xs: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
+        return [
+            Contraction(self.out, self.right, self.left, True)(g, xs[1]) if wanted[0] else None,
+            Contraction(self.out, self.left, self.right, True)(g, xs[0]) if wanted[1] else None,
+        ]
+
+
+@lru_cache(maxsize=1024)
+def _plan(left: str, right: str, out: str) -> Callable[[Any, Any], Any]:
+    """Choose the BLAS call that performs a contraction."""
+    batch = [i for i in out if i in left and i in right]
+    rows = [i for i in out if i not in right]
+    columns = [i for i in out if i not in left]
+    summed = [i for i in left if i not in out]
+    if rows and columns and out.index(columns[0]) < out.index(rows[0]):
+        swapped = _plan(right, left, out)
+        return lambda a, b: swapped(b, a)
+    natural = batch + rows + columns
+    if not batch and not summed and list(left + right) == natural == list(out):
+        return lambda a, b: np.multiply.outer(a, b) if left and right else a * b
+    if not batch and len(summed) == 1 and len(rows) <= 1 and len(columns) <= 1:
+        flip_a, flip_b = left[-1] != summed[0], right[0] != summed[0]
+        return lambda a, b: (a.T if flip_a else a) @ (b.T if flip_b else b)
+
+    def general(a: Any, b: Any) -> Any:
+        size = dict(zip(left + right, np.shape(a) + np.shape(b), strict=True))
+
+        def matrices(x: Any, indices: str, *groups: list[str]) -> Any:
+            x = np.transpose(x, [indices.index(i) for group in groups for i in group])
+            return x.reshape([math.prod(size[i] for i in group) for group in groups])
+
+        y = matrices(a, left, batch, rows, summed) @ matrices(b, right, batch, summed, columns)
+        return y.reshape([size[i] for i in natural]).transpose([natural.index(i) for i in out])
+
+    return general
+
+
+def matmul(a: Any, b: Any) -> Any:
+    """`a @ b`, with NumPy's meaning for vectors and for stacks of matrices."""
+    left, right = shape_of(a), shape_of(b)
+    if not left or not right:
+        raise ValueError(f"@ needs arrays, but got shapes {left} and {right}. Use * for a number.")
+    inner = right[-2] if len(right) > 1 else right[0]
+    if left[-1] != inner:
+        raise ValueError(
+            f"Cannot multiply shapes {left} @ {right}: the inner sizes {left[-1]} and {inner} differ."
+        )
+    rows, columns = "i" * (len(left) > 1), "k" * (len(right) > 1)
+    if len(left) <= 2 and len(right) <= 2:
+        return Contraction(rows + "j", "j" + columns, rows + columns)(a, b)
+    return einsum(f"...{rows}j,...j{columns}->...{rows}{columns}", [a, b])
+
+
+def weighted_sums(w: Any, x: Any) -> Any:
+    """Σ_i w_ji x_i for a matrix of weights, or Σ_i w_i x_i for a vector; for each row of `x`."""
+    j, samples = "j" * (w.ndim - 1), "nmpqrs"[: x.ndim - 1]
+    return Contraction(j + "i", samples + "i", samples + j)(w, x)
+
+
+def einsum(subscripts: str, operands: Sequence[Any]) -> Any:
+    """Break any einsum into diagonals, sums and contractions of two operands."""
+    terms, out, size = _parse(subscripts, tuple(map(shape_of, operands)))
+    x, indices = _tidy(operands[0], terms[0], size, out + "".join(terms[1:]))
+    for k in range(1, len(terms)):
+        later = out + "".join(terms[k + 1 :])
+        other, others = _tidy(operands[k], terms[k], size, later + indices)
+        x, indices = _tidy(x, indices, size, later + others)
+        kept = "".join(dict.fromkeys(i for i in later if i in indices + others))
+        x, indices = Contraction(indices, others, kept)(x, other), kept
+    return x if indices == out else Transpose(tuple(map(indices.index, out)))(x)
+
+
+def _tidy(x: Any, indices: str, size: dict[str, int], needed: str) -> tuple[Any, str]:
+    """Remove the axes a contraction cannot take: broadcast, repeated, or needed by nothing."""
+    shape = shape_of(x)
+    if shape != tuple(size[i] for i in indices):
+        indices = "".join(i for i, n in zip(indices, shape, strict=True) if n == size[i])
+        x = Reshape(tuple(size[i] for i in indices))(x)
+    if len(distinct := "".join(dict.fromkeys(indices))) < len(indices):
+        grid = np.ix_(*(np.arange(size[i]) for i in distinct))
+        x, indices = Index(tuple(grid[distinct.index(i)] for i in indices))(x), distinct
+    if alone := tuple(axis for axis, i in enumerate(indices) if i not in needed):
+        x, indices = Sum(alone)(x), "".join(i for i in indices if i in needed)
+    return x, indices
+
+
+@lru_cache(maxsize=1024)
+def _parse(subscripts: str, shapes: tuple[Shape, ...]) -> tuple[list[str], str, dict[str, int]]:
+    """Spell out `...` and the output, and find the size of each index."""
+
+    def refuse(reason: str) -> ValueError:
+        return ValueError(f"einsum({subscripts!r}) on shapes {list(shapes)}: {reason}.")
+
+    given, arrow, out = subscripts.replace(" ", "").partition("->")
+    terms = given.split(",")
+    if len(terms) != len(shapes):
+        raise refuse(f"it describes {len(terms)} operands, but got {len(shapes)}")
+    if not arrow:
+        once = [i for i, n in Counter(given.replace("...", "")).items() if n == 1 and i != ","]
+        out = "..." + "".join(sorted(once))
+    hidden = [len(s) - len(t) + 3 if "..." in t else 0 for t, s in zip(terms, shapes, strict=True)]
+    spare = "".join(i for i in string.ascii_letters if i not in subscripts)[: max(0, *hidden)]
+    if spare and "..." not in out:
+        raise refuse("the output needs a '...' too")
+    terms = [t.replace("...", spare[len(spare) - n :], 1) for t, n in zip(terms, hidden, strict=True)]
+    out = out.replace("...", spare, 1)
+
+    size: dict[str, int] = {}
+    for term, shape in zip(terms, shapes, strict=True):
+        if len(term) != len(shape) or not set(term) <= set(string.ascii_letters):
+            raise refuse(f"{term!r} is not one letter for each axis of {shape}")
+        for i, n in zip(term, shape, strict=True):
+            if size.setdefault(i, n) == 1:
+                size[i] = n
+            if n not in (1, size[i]) or n != shape[term.index(i)]:
+                raise refuse(f"index {i!r} has two different sizes")
+    if len(set(out)) < len(out) or not set(out) <= set(size):
+        raise refuse("each output index must occur once, and in some operand")
+    return terms, out, size

@@ -1,0 +1,166 @@
+"""The functions on `tg`. Given a `Value` they record; given plain numbers they just compute."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from . import contraction, ops, reductions, shapes
+from .operands import common_dtype, operand
+from .raw import shape_of
+
+Axis = int | Sequence[int] | None
+
+
+def _operands(xs: Iterable[Any]) -> list[Any]:
+    xs = list(xs)
+    dtype = common_dtype(xs)
+    return [operand(x, dtype) for x in xs]
+
+
+def _axes(x: Any, axis: Axis) -> tuple[int, ...]:
+    ndim = len(shape_of(x))
+    return tuple(range(ndim) if axis is None else sorted(normalize_axis_tuple(axis, ndim)))  # type: ignore[arg-type]
+
+
+def _elementwise(op: ops.Elementwise, doc: str) -> Callable[[Any], Any]:
+    def function(x: Any) -> Any:
+        return op(operand(x))
+
+    function.__name__ = function.__qualname__ = op.name  # pickle finds functions by name
+    function.__doc__ = doc
+    return function
+
+
+exp = _elementwise(ops.exp, "e to the power x.")
+log = _elementwise(ops.log, "The natural logarithm.")
+sqrt = _elementwise(ops.sqrt, "The square root.")
+sin = _elementwise(ops.sin, "The sine of x radians.")
+cos = _elementwise(ops.cos, "The cosine of x radians.")
+abs = _elementwise(ops.abs, "The absolute value. Its slope at 0 is 0.")
+tanh = _elementwise(ops.tanh, "The hyperbolic tangent, between −1 and 1.")
+sigmoid = _elementwise(ops.sigmoid, "The logistic function 1 / (1 + exp(−x)), between 0 and 1.")
+relu = _elementwise(ops.relu, "max(x, 0). Its slope at 0 is 0.")
+softplus = _elementwise(ops.softplus, "log(1 + exp(x)), without overflow.")
+gaussian = _elementwise(ops.gaussian, "The bell curve exp(−x²).")
+
+
+def where(condition: Any, a: Any, b: Any) -> Any:
+    """`a` where the condition holds, `b` elsewhere. The other branch may hold nan or ∞."""
+    return ops.where(*_operands((condition, a, b)))
+
+
+def maximum(a: Any, b: Any) -> Any:
+    """The larger of two values, entry by entry. A tie gives each half of the gradient."""
+    return ops.maximum(*_operands((a, b)))
+
+
+def minimum(a: Any, b: Any) -> Any:
+    """The smaller of two values, entry by entry. A tie gives each half of the gradient."""
+    return ops.minimum(*_operands((a, b)))
+
+
+def _reduce(kind: type[reductions.AlongAxes], x: Any, axis: Axis, keepdims: bool = False) -> Any:
+    x = operand(x)
+    return kind(_axes(x, axis), bool(keepdims))(x)
+
+
+def sum(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    """Add up all entries, or those along `axis`."""
+    return _reduce(reductions.Sum, x, axis, keepdims)
+
+
+def mean(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    """The average of all entries, or of those along `axis`."""
+    return _reduce(reductions.Mean, x, axis, keepdims)
+
+
+def max(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    """The largest entry. Ties share the gradient equally. To compare two values, see `maximum`."""
+    return _reduce(reductions.Max, x, axis, keepdims)
+
+
+def min(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    """The smallest entry. Ties share the gradient equally. To compare two values, see `minimum`."""
+    return _reduce(reductions.Min, x, axis, keepdims)
+
+
+def prod(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    """Multiply all entries, or those along `axis`."""
+    x = operand(x)
+    for one in reversed(_axes(x, axis)):
+        x = reductions.Prod((one,), bool(keepdims))(x)
+    return x
+
+
+def logsumexp(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:
+    """log Σ exp(x) over all entries, or along `axis`, without overflow."""
+    return _reduce(reductions.LogSumExp, x, axis, keepdims)
+
+
+def softmax(x: Any, axis: Axis = -1) -> Any:
+    """exp(x) / Σ exp(x): scores turned into probabilities that sum to 1 along `axis`."""
+    return _reduce(reductions.Softmax, x, axis)
+
+
+def log_softmax(x: Any, axis: Axis = -1) -> Any:
+    """log(softmax(x)), accurate even where the softmax rounds to 0."""
+    return _reduce(reductions.LogSoftmax, x, axis)
+
+
+def _one_tuple(given: tuple[Any, ...]) -> tuple[int, ...]:
+    """Accept both `f(2, 3)` and `f((2, 3))`."""
+    return tuple(given[0]) if len(given) == 1 and isinstance(given[0], Iterable) else given
+
+
+def reshape(x: Any, *shape: Any) -> Any:
+    """The same entries in another shape. One size may be −1."""
+    return shapes.Reshape(_one_tuple(shape))(operand(x))
+
+
+def transpose(x: Any, *axes: Any) -> Any:
+    """Reverse the axes, or put them all in the order given, as NumPy does."""
+    x = operand(x)
+    ndim = len(shape_of(x))
+    if not axes or axes[0] is None:
+        return shapes.Transpose(tuple(range(ndim))[::-1])(x)
+    order = normalize_axis_tuple(_one_tuple(axes), ndim)
+    if len(order) != ndim:
+        raise ValueError(
+            f"transpose takes the new order of all {ndim} axes, as NumPy does; it does not swap "
+            f"two, as PyTorch does. Got {axes} for shape {x.shape}."
+        )
+    return shapes.Transpose(order)(x)
+
+
+def _join(kind: type[shapes.Stack], values: Iterable[Any], axis: int, new_axes: int) -> Any:
+    xs = _operands(values)
+    if not xs:
+        raise ValueError(f"{kind.name} needs at least one value.")
+    if not new_axes and not all(map(shape_of, xs)):
+        raise ValueError("Single numbers have no axis to concatenate along. Use tg.stack.")
+    return kind(normalize_axis_index(axis, len(shape_of(xs[0])) + new_axes))(*xs)
+
+
+def stack(values: Iterable[Any], axis: int = 0) -> Any:
+    """Join values of one shape along a new axis."""
+    return _join(shapes.Stack, values, axis, new_axes=1)
+
+
+def concatenate(values: Iterable[Any], axis: int = 0) -> Any:
+    """Join arrays end to end along an axis they have."""
+    return _join(shapes.Concatenate, values, axis, new_axes=0)
+
+
+def matmul(a: Any, b: Any) -> Any:
+    """The matrix product `a @ b`."""
+    return contraction.matmul(*_operands((a, b)))
+
+
+def einsum(subscripts: str, *operands: Any) -> Any:
+    """A sum of products in index notation, as in NumPy. Operands are combined from the left.
+
+    >>> tg.einsum("ji,i->j", [[1, 2], [3, 4]], [1, 1])
+    array([3., 7.])
+    """
+    return contraction.einsum(subscripts, _operands(operands))

@@ -1,0 +1,133 @@
+"""The two things a graph is made of: ops, and the nodes that record their use."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from .raw import FLOAT64, Shape
+
+T = TypeVar("T")
+
+# Context variables keep one thread's `no_grad` from reaching into another thread.
+recording = ContextVar("recording", default=True)
+inside_transform = ContextVar("inside_transform", default=False)
+
+
+@contextmanager
+def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+@contextmanager
+def no_grad() -> Iterator[None]:
+    """Compute without recording a graph, in a `with` block or a decorated function.
+
+    >>> x = Value(3.0)
+    >>> with tg.no_grad():
+    ...     c = x * x
+    >>> (c * x).backward()
+    >>> x.grad
+    9.0
+    """
+    with setting(recording, False):
+        yield
+
+
+class Op:
+    """An operation. Calling it computes on raw numbers, and records a node if given a `Value`."""
+
+    name: str
+    #: One per input if the op is elementwise. Any other op overrides `backward` instead.
+    slopes: Sequence[Any] = ()
+    gates: Sequence[int] = ()
+    #: True if each output entry is one of the input entries, merely moved.
+    rearranges: ClassVar[bool] = False
+    #: False if `backward` needs only the shapes of the inputs, so they need not be copied.
+    reads_inputs: ClassVar[bool] = True
+
+    def forward(self, *xs: Any) -> Any:
+        """The result, from raw inputs."""
+        raise NotImplementedError
+
+    def backward(self, g: Any, y: Any, xs: Sequence[Any], wanted: Sequence[bool]) -> Sequence[Any]:
+        """Each input's share of the upstream gradient `g`, or None. Unwanted ones may be left."""
+        raise NotImplementedError
+
+    @np.errstate(all="ignore")
+    def evaluate(self, xs: Sequence[Any]) -> Any:
+        """`forward` under IEEE rules, with a lone number as a Python float."""
+        y = self.forward(*xs)
+        return y if type(y) is np.ndarray and y.ndim else float(y)
+
+    def __call__(self, *xs: Any) -> Any:
+        for x in xs:
+            if isinstance(x, Node):
+                return x.apply(self, xs)
+        return self.evaluate(xs)
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+
+class Node:
+    """The record of one step of a computation.
+
+    `op` made it, and is None for a leaf. `args` are the nodes it was made from, with None in
+    place of a constant. `inputs` and `output` are the raw numbers as they were at that moment.
+    Nothing writes to them afterwards.
+    """
+
+    __slots__ = ("_data", "_first", "_grad", "_second", "args", "label", "op", "output")
+
+    op: Op | None
+    args: tuple[Any, ...]
+    output: Any
+    label: str | None
+    _data: Any
+    _grad: Any  # None until a gradient arrives; a plain 0.0 can stand for an array of zeros
+    _first: Any
+    _second: Any
+    #: Set only where a graph was cut, by `detach` or `no_grad`.
+    origin: Any = None
+
+    @property
+    def inputs(self) -> tuple[Any, ...]:
+        # Two floats are stored side by side. A tuple per node would halve the speed of scalar
+        # graphs, by doubling the garbage collector's work.
+        return self._first if self._second is None else (self._first, self._second)  # type: ignore[no-any-return]
+
+    @property
+    def shape(self) -> Shape:
+        return getattr(self._data, "shape", ())
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def dtype(self) -> Any:
+        return getattr(self._data, "dtype", FLOAT64)
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether this holds numbers of its own, rather than a result computed from others."""
+        return self.op is None
+
+    @staticmethod
+    def apply(op: Op, operands: Sequence[Any]) -> Any:
+        """Run `op`, and return the node that records it."""
+        raise NotImplementedError

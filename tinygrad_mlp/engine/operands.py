@@ -1,0 +1,99 @@
+"""What an op may be given, and how that becomes a node's `args` and `inputs`."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from . import ops
+from .node import Node, Op, recording
+from .raw import FLOAT32, FLOAT64, Shape, same_numbers, to_raw
+from .shapes import Stack
+
+
+def is_operand(x: Any) -> bool:
+    return hasattr(x, "__array__") or isinstance(x, Real | list | tuple | range)
+
+
+def holds_nodes(x: Any) -> bool:
+    """Whether `x` is a `Value`, or a nested list with one inside."""
+    if isinstance(x, list | tuple) or (type(x) is np.ndarray and x.dtype == object and x.ndim):
+        return any(type(entry) is not float and holds_nodes(entry) for entry in x)
+    return isinstance(x, Node)
+
+
+def operand(x: Any, dtype: Any = FLOAT64) -> Any:
+    """A `Value` as it is, a list that holds `Value`s stacked into one, anything else as raw."""
+    if isinstance(x, Node):
+        return x
+    if holds_nodes(x):
+        return Stack(0)(*[operand(entry, dtype) for entry in x])
+    return to_raw(x, dtype)
+
+
+def common_dtype(xs: Sequence[Any]) -> Any:
+    """The type that lists, integers and booleans take beside these operands."""
+    return FLOAT32 if any(getattr(x, "dtype", FLOAT64) is FLOAT32 for x in xs) else FLOAT64
+
+
+def split_operands(op: Op, operands: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """Each operand's node, or None for a constant, and its numbers as they are now."""
+    args: list[Any] = []
+    inputs: list[Any] = []
+    dtype, arrays = None, 0
+    for x in operands:
+        if not isinstance(x, Node):
+            if type(x) is not float and not (type(x) is np.ndarray and x.dtype is FLOAT64):
+                dtype = dtype or common_dtype(operands)
+            x = operand(x, dtype or FLOAT64)
+        arg, data = (x, x._data) if isinstance(x, Node) else (None, x)
+        if type(data) is not float:
+            arrays += 1
+            if data.dtype.kind == "b":
+                data = data.astype(dtype := dtype or common_dtype(operands))
+            elif arg is not None and data is not arg.output and op.reads_inputs and recording.get():
+                data = data.copy()  # the user can reach this array, and may change it later
+        args.append(arg)
+        inputs.append(data)
+    if arrays > 1 and op.slopes:
+        check_broadcast([x.shape for x in inputs if type(x) is not float])
+    return tuple(args), tuple(inputs)
+
+
+def check_broadcast(shapes: list[Shape]) -> None:
+    for k, a in enumerate(shapes):
+        for b in shapes[:k]:
+            if a == b or a[-len(b) :] == b or b[-len(a) :] == a:
+                continue
+            column, vector = (a, b) if len(a) > len(b) else (b, a)
+            if len(vector) == 1 and column[1:] == (1,) and column[0] > 1 and vector[0] > 1:
+                raise ValueError(
+                    f"A column of shape {column} and a vector of shape {vector} would broadcast "
+                    f"to a {column[0]}×{vector[0]} table, which is rarely meant. To pair entries, "
+                    "write column[:, 0] for the column. For the table, write vector[None, :] "
+                    "for the vector."
+                )
+            if any(m != n and 1 not in (m, n) for m, n in zip(a[::-1], b[::-1], strict=False)):
+                raise ValueError(
+                    f"Shapes {b} and {a} do not broadcast: counting from the last axis, "
+                    "sizes must be equal or 1."
+                )
+
+
+def as_recorded(arg: Any, data: Any) -> Any:
+    """A stand-in for `arg` that holds `data`, the numbers it had when it was used."""
+    if arg is None:
+        return data
+    if same_numbers(arg._data, data):
+        return arg
+    stand_in = ops.identity(arg)
+    stand_in.output = stand_in._data = data
+    stand_in._first = (data,)
+    return stand_in
+
+
+def read_as_graph(node: Node) -> tuple[Any, list[Any]]:
+    """Give the sweep nodes in place of numbers, so that gradients come out as more graph."""
+    inputs = [as_recorded(arg, x) for arg, x in zip(node.args, node.inputs, strict=True)]
+    return as_recorded(node, node.output), inputs
