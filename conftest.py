@@ -10,4 +10,6 @@ settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def names_for_docstring_examples(doctest_namespace):
-    doctest_namespace.update(np=np, tg=tg, Value=tg.Value, nn=tg.nn, losses=tg.losses, optim=tg.optim)
+    doctest_namespace.update(
+        np=np, tg=tg, Value=tg.Value, nn=tg.nn, losses=tg.losses, optim=tg.optim
+    )

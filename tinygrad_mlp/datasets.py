@@ -53,7 +53,9 @@ def _class_sizes(n: int) -> tuple[int, int]:
     return n // 2, n - n // 2
 
 
-def _noisy_classes(first: NDArray[np.complex128], second: NDArray[np.complex128], noise: float, seed: int | None) -> Task:
+def _noisy_classes(
+    first: NDArray[np.complex128], second: NDArray[np.complex128], noise: float, seed: int | None
+) -> Task:
     """Shuffle two classes of points, given as complex numbers, and add Gaussian noise."""
     if not 0 <= noise < np.inf:
         raise ValueError(f"noise is a standard deviation, so it must be at least 0, not {noise}.")

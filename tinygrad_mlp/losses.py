@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from .engine import functions, ops
-from .engine.operands import operand
+from .engine.operands import operand, with_dtype
 from .engine.provenance import Origin, origin_of
 from .engine.raw import dtype_of, shape_of
-from .engine.reductions import Softmax
+from .engine.reductions import LogSoftmax, Softmax, Sum
 from .engine.value import Value
 
 __all__ = ["binary_cross_entropy", "cross_entropy", "half_sse", "hinge", "mse"]
@@ -25,13 +25,13 @@ def half_sse(output: Any, target: Any) -> Value:
     2.0
     """
     y, d = _paired(output, target)
-    return _named(0.5 * (_named(d - y, "e") ** 2).sum(), "E")
+    return _named(0.5 * ops.square(_named(d - y, "e")).sum(), "E")
 
 
 def mse(output: Any, target: Any) -> Value:
     """The mean of (d − y)² over all entries."""
     y, d = _paired(output, target)
-    return _named((_named(d - y, "e") ** 2).mean(), "E")
+    return _named(ops.square(_named(d - y, "e")).mean(), "E")
 
 
 def hinge(output: Any, target: Any) -> Value:
@@ -40,7 +40,8 @@ def hinge(output: Any, target: Any) -> Value:
     classes = set(np.unique(_numbers(d)).tolist())
     if not (classes <= {-1, 1} or classes <= {0, 1}):
         raise ValueError(f"hinge needs targets −1 and 1, or 0 and 1, not {sorted(classes)[:5]}.")
-    return _named((1 - functions.where(d > 0, y, -y)).relu().mean(), "E")
+    side = with_dtype(functions.where(d > 0, 1.0, -1.0), dtype_of(y))
+    return _named((1 - side * y).relu().mean(), "E")
 
 
 def binary_cross_entropy(output: Any, target: Any) -> Value:
@@ -79,10 +80,10 @@ def cross_entropy(output: Any, target: Any) -> Value:
         )
     last = (y.ndim - 1,)
     v = _logits(y, origin, Softmax(last), "cross_entropy")
-    d = _target_rows(_target(target, y), y)
+    d = _target_rows(with_dtype(target, dtype_of(y)), y)
     # `chain` multiplies, and lets a target of 0 cancel the −∞ of a class that is ruled out.
-    surprise = -ops.chain(d, v.log_softmax()).sum(last)
-    return _named(surprise.mean() if surprise.shape else surprise, "E")
+    log_likelihood = Sum(last)(ops.chain(d, LogSoftmax(last)(v)))
+    return _named(-(log_likelihood.mean() if y.ndim > 1 else log_likelihood), "E")
 
 
 def _named(value: Any, label: str) -> Value:
@@ -102,18 +103,13 @@ def _output(output: Any) -> Value:
     return y  # type: ignore[no-any-return]
 
 
-def _target(target: Any, y: Value) -> Any:
-    d = operand(target, dtype_of(y))
-    return d.astype(dtype_of(y), copy=False) if type(d) is np.ndarray else d
-
-
 def _trimmed(shape: tuple[int, ...]) -> tuple[int, ...]:
     return _trimmed(shape[:-1]) if shape[-1:] == (1,) else shape
 
 
 def _paired(output: Any, target: Any) -> tuple[Value, Any]:
     y = _output(output)
-    d = _target(target, y)
+    d = with_dtype(target, dtype_of(y))
     if shape_of(d) == y.shape:
         return y, d
     if _trimmed(shape_of(d)) != _trimmed(y.shape):
@@ -142,12 +138,12 @@ def _target_rows(d: Any, y: Value) -> Any:
             f"The output has shape {y.shape}, so the target must be class numbers of shape "
             f"{samples} or rows of shape {y.shape}, not shape {shape_of(d)}."
         )
-    rows = ops.eq(functions.reshape(d, (*samples, 1)), np.arange(classes)[(None,) * len(samples)])
-    known = _numbers(rows).any(-1)
-    if not known.all():
+    rows = np.reshape(d, (*samples, 1)) == np.arange(classes).reshape(*[1] * len(samples), -1)
+    if np.count_nonzero(_numbers(rows)) != y.size // classes:
+        label = np.ravel(numbers)[_numbers(rows).any(-1).argmin()]
         raise ValueError(
-            f"Class label {np.ravel(numbers)[known.argmin()]:g} is not one of the {classes} "
-            f"classes, which are numbered 0 to {classes - 1}."
+            f"Class label {label:g} is not one of the {classes} classes, which are numbered "
+            f"0 to {classes - 1}."
         )
     return rows
 
@@ -163,11 +159,13 @@ def _logits(y: Value, origin: Origin, squash: Any, loss: str) -> Value:
             f"{loss} takes logits or the output of a {squash.name}, but this came from a {name}. "
             f"Pass what went into the {name}, or use {other}."
         )
-    if origin.squash != squash:
-        raise ValueError(f"{loss} needs the classes on the last axis, but the softmax was not.")
     v = origin.logits
+    if v is not None and origin.squash != squash:
+        raise ValueError(f"{loss} needs the softmax to be along the last axis, the classes.")
     untouched = y.op is origin.squash and y._data is y.output
-    if v is None or not (untouched or np.allclose(squash(_numbers(v)), y._data, equal_nan=True)):
+    if v is None or not (
+        untouched or np.allclose(squash.quietly(_numbers(v)), y._data, equal_nan=True)
+    ):
         raise ValueError(
             f"These are probabilities from a {name}, but they have been picked, clipped, edited "
             f"or detached since, so {loss} cannot find their logits. Do that to the logits "

@@ -1,7 +1,7 @@
 """Refuses a backward pass that would mean nothing, and finds the op that is at fault."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Reversible, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from . import ops
 from .node import Node
 from .raw import dtype_of, filled_like, has_nan, shape_of, to_raw
 from .reductions import unbroadcast
-from .sweep import sweep
+from .sweep import NOTHING, sweep
 
 PLAIN_NAMES = {
     "add": "addition",
@@ -32,6 +32,8 @@ def checked_seed(root: Node, seed: Any) -> Any:
             "This value has no graph behind it, because it was detached or computed under "
             "no_grad(). Compute it again outside no_grad(), then call backward()."
         )
+    if seed is None and type(root.output) is float and math.isfinite(root.output):
+        return 1.0
     if seed is None and root.size != 1:
         raise ValueError(
             f"backward() needs a single number, but this value has shape {root.shape}. Reduce it "
@@ -103,33 +105,37 @@ def _bad_input(node: Any, marked: Any) -> tuple[int, Any] | None:
             passed_on = bad & marked
             if op is ops.where:
                 passed_on &= i > 0 and op.slopes[i](node.output, *inputs)
-            bad = np.asarray(unbroadcast(np.asarray(passed_on, float), x)) > 0
+            bad = np.asarray(unbroadcast(np.asarray(passed_on, float), np.asarray(x))) > 0
         if bad.any():
             return i, bad
     return None
 
 
-def check_gradients(
-    order: Sequence[Any], gradients: Mapping[Any, Any], leaves: Iterable[Node] | None = None
-) -> None:
-    """Raise if a leaf's gradient holds a nan."""
-    for leaf in [node for node in order if node.op is None] if leaves is None else leaves:
-        g = gradients.get(leaf)
-        if g != g if type(g) is float else g is not None and has_nan(g):
-            raise FloatingPointError(
-                f"The gradient of the leaf{_called(leaf)} is nan. {_cause(leaf, order, gradients)}"
-            )
+@np.errstate(all="ignore")
+def sound_gradients(order: Reversible[Any], seed: Any, leaves: Sequence[Node]) -> dict[Any, Any]:
+    """Sweep `order`, and raise if that leaves a nan in the gradient of one of `leaves`."""
+    for careful in (False, True):
+        gradients = sweep(order, seed, careful=careful)
+        for leaf in leaves:
+            g = gradients.get(leaf, NOTHING)
+            if g != g if type(g) is float else has_nan(g):
+                break
+        else:
+            return gradients
+    raise FloatingPointError(
+        f"The gradient of the leaf{_called(leaf)} is nan. {_cause(leaf, order, gradients)}"
+    )
 
 
-def _cause(node: Any, order: Sequence[Any], gradients: Mapping[Any, Any]) -> str:
+def _cause(node: Any, order: Reversible[Any], gradients: Mapping[Any, Any]) -> str:
     """Follow a bad gradient towards the result, up to the op that was handed a finite one."""
     users: dict[Any, list[Any]] = {}
     for user in order:
-        for arg in dict.fromkeys(user.args) if gradients[user] is not None else ():
+        for arg in dict.fromkeys(user.args) if gradients[user] is not NOTHING else ():
             users.setdefault(arg, []).append(user)
     while True:
         shares = ((user, sweep([node, user], gradients[user])[node]) for user in users[node])
-        bad = [(user, share) for user, share in shares if share is not None and not _finite(share)]
+        bad = [(user, share) for user, share in shares if not _finite(share)]
         if not bad:
             return "Finite contributions overflowed when they were added up."
         node, share = max(bad, key=lambda pair: has_nan(pair[1]))

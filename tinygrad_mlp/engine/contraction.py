@@ -4,8 +4,8 @@ import math
 import string
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import astuple, dataclass
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,20 +31,30 @@ class Contraction(Op):
     chained: bool = False
     name = "matmul"
 
+    def __post_init__(self) -> None:
+        self.multiply = _plan(self.left, self.right, self.out)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Contraction, astuple(self)
+
     def forward(self, *xs: Any) -> Any:
-        a, b = xs
-        multiply = _plan(self.left, self.right, self.out)
+        (a, b), multiply = xs, self.multiply
         y = multiply(a, b)
         if self.chained and has_nan(y):
             bad = ~np.isfinite(b)
             y = np.where(multiply(np.not_equal(a, 0), bad), y, multiply(a, np.where(bad, 0, b)))
         return y
 
+    @cached_property
+    def transposes(self) -> tuple["Contraction", "Contraction"]:
+        return (
+            Contraction(self.out, self.right, self.left, chained=True),
+            Contraction(self.out, self.left, self.right, chained=True),
+        )
+
     def backward(self, g: Any, y: Any, xs: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
-        return [
-            Contraction(self.out, self.right, self.left, True)(g, xs[1]) if wanted[0] else None,
-            Contraction(self.out, self.left, self.right, True)(g, xs[0]) if wanted[1] else None,
-        ]
+        to_left, to_right = self.transposes
+        return [to_left(g, xs[1]) if wanted[0] else None, to_right(g, xs[0]) if wanted[1] else None]
 
 
 @lru_cache(maxsize=1024)
@@ -54,15 +64,18 @@ def _plan(left: str, right: str, out: str) -> Callable[[Any, Any], Any]:
     rows = [i for i in out if i not in right]
     columns = [i for i in out if i not in left]
     summed = [i for i in left if i not in out]
-    if rows and columns and out.index(columns[0]) < out.index(rows[0]):
-        swapped = _plan(right, left, out)
-        return lambda a, b: swapped(b, a)
-    natural = batch + rows + columns
-    if not batch and not summed and list(left + right) == natural == list(out):
-        return lambda a, b: np.multiply.outer(a, b) if left and right else a * b
     if not batch and len(summed) == 1 and len(rows) <= 1 and len(columns) <= 1:
-        flip_a, flip_b = left[-1] != summed[0], right[0] != summed[0]
-        return lambda a, b: (a.T if flip_a else a) @ (b.T if flip_b else b)
+        # np.dot has less overhead than @, and BLAS reads a transposed matrix in place.
+        if list(out) == rows + columns:
+            flip_a, flip_b = left[-1] != summed[0], right[0] != summed[0]
+            return lambda a, b: (a.T if flip_a else a).dot(b.T if flip_b else b)
+        flip_b, flip_a = right[-1] != summed[0], left[0] != summed[0]
+        return lambda a, b: (b.T if flip_b else b).dot(a.T if flip_a else a)
+    if not summed and out in (left + right, right + left):
+        if not left or not right:
+            return np.multiply
+        return np.multiply.outer if out == left + right else lambda a, b: np.multiply.outer(b, a)
+    natural = batch + rows + columns
 
     def general(a: Any, b: Any) -> Any:
         size = dict(zip(left + right, np.shape(a) + np.shape(b), strict=True))
@@ -95,8 +108,13 @@ def matmul(a: Any, b: Any) -> Any:
 
 def weighted_sums(w: Any, x: Any) -> Any:
     """Σ_i w_ji x_i for a matrix of weights, or Σ_i w_i x_i for a vector; for each row of `x`."""
-    j, samples = "j" * (w.ndim - 1), "nmpqrs"[: x.ndim - 1]
-    return Contraction(j + "i", samples + "i", samples + j)(w, x)
+    return w.apply(_weighting(w.ndim, x.ndim), (w, x))
+
+
+@cache
+def _weighting(weight_axes: int, input_axes: int) -> Contraction:
+    j, samples = "j" * (weight_axes - 1), "nmpqrs"[: input_axes - 1]
+    return Contraction(j + "i", samples + "i", samples + j)
 
 
 def einsum(subscripts: str, operands: Sequence[Any]) -> Any:
@@ -144,7 +162,9 @@ def _parse(subscripts: str, shapes: tuple[Shape, ...]) -> tuple[list[str], str, 
     spare = "".join(i for i in string.ascii_letters if i not in subscripts)[: max(0, *hidden)]
     if spare and "..." not in out:
         raise refuse("the output needs a '...' too")
-    terms = [t.replace("...", spare[len(spare) - n :], 1) for t, n in zip(terms, hidden, strict=True)]
+    terms = [
+        t.replace("...", spare[len(spare) - n :], 1) for t, n in zip(terms, hidden, strict=True)
+    ]
     out = out.replace("...", spare, 1)
 
     size: dict[str, int] = {}

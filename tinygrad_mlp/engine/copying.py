@@ -38,6 +38,7 @@ def _fields(node: Node) -> dict[str, Any]:
         name: getattr(node, name)
         for name in (*Node.__slots__, "origin")
         if isinstance(getattr(kind, name), MemberDescriptorType)  # views compute some instead
+        and hasattr(node, name)
     }
 
 

@@ -52,7 +52,9 @@ class op:  # noqa: N801
 
     def __call__(self, *inputs: Any, **settings: Any) -> Any:
         if any(map(holds_nodes, settings.values())):
-            raise TypeError(f"Pass Values to {self.__name__} by position; keywords get no gradient.")
+            raise TypeError(
+                f"Pass Values to {self.__name__} by position; keywords get no gradient."
+            )
         dtype = common_dtype(inputs)
         return UserOp(self, copy.deepcopy(settings))(*[operand(x, dtype) for x in inputs])
 

@@ -11,7 +11,7 @@ from .node import Op
 from .operands import read_as_graph
 from .raw import filled_like, shape_of
 from .reductions import Spread
-from .sweep import chain_rule, sweep, topological_order
+from .sweep import NOTHING, chain_rule, sweep, topological_order
 from .value import Value
 
 
@@ -44,7 +44,7 @@ def push_forward(order: Sequence[Any], seeds: Mapping[Any, Any], as_graph: bool)
 
 
 def _elementwise(op: Op, incoming: dict[int, Any], y: Any, xs: Sequence[Any]) -> Any:
-    terms = [chain_rule(op, i, t, y, xs) for i, t in incoming.items() if op.slopes[i]]
+    terms = [chain_rule(op, i, t, y, xs, careful=True) for i, t in incoming.items() if op.slopes[i]]
     if not terms:
         return None
     total = sum(terms[1:], terms[0])
@@ -65,4 +65,5 @@ def _transposed(op: Op, incoming: dict[int, Any], y: Any, xs: Sequence[Any], as_
     if not products:
         return None
     order = between([u], sum(products[1:], products[0]))
-    return sweep(order, 1.0, read_as_graph if as_graph else None).get(u) if order else None
+    tangent = sweep(order, 1.0, read_as_graph if as_graph else None)[u] if order else NOTHING
+    return None if tangent is NOTHING else tangent

@@ -6,6 +6,7 @@ from typing import Any
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from . import contraction, ops, reductions, shapes
+from .node import Node
 from .operands import common_dtype, operand
 from .raw import shape_of
 
@@ -20,12 +21,16 @@ def _operands(xs: Iterable[Any]) -> list[Any]:
 
 def _axes(x: Any, axis: Axis) -> tuple[int, ...]:
     ndim = len(shape_of(x))
+    if isinstance(axis, (Node, float)):
+        raise TypeError(
+            "The second argument is an axis. To compare two values, use tg.maximum or tg.minimum."
+        )
     return tuple(range(ndim) if axis is None else sorted(normalize_axis_tuple(axis, ndim)))  # type: ignore[arg-type]
 
 
 def _elementwise(op: ops.Elementwise, doc: str) -> Callable[[Any], Any]:
     def function(x: Any) -> Any:
-        return op(operand(x))
+        return op(x) if isinstance(x, Node) else op.quietly(operand(x))
 
     function.__name__ = function.__qualname__ = op.name  # pickle finds functions by name
     function.__doc__ = doc
@@ -62,7 +67,8 @@ def minimum(a: Any, b: Any) -> Any:
 
 def _reduce(kind: type[reductions.AlongAxes], x: Any, axis: Axis, keepdims: bool = False) -> Any:
     x = operand(x)
-    return kind(_axes(x, axis), bool(keepdims))(x)
+    op = kind(_axes(x, axis), bool(keepdims))
+    return op(x) if isinstance(x, Node) else op.quietly(x)
 
 
 def sum(x: Any, axis: Axis = None, keepdims: bool = False) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -63,17 +62,15 @@ class Op:
         """Each input's share of the upstream gradient `g`, or None. Unwanted ones may be left."""
         raise NotImplementedError
 
-    @np.errstate(all="ignore")
-    def evaluate(self, xs: Sequence[Any]) -> Any:
-        """`forward` under IEEE rules, with a lone number as a Python float."""
-        y = self.forward(*xs)
-        return y if type(y) is np.ndarray and y.ndim else float(y)
-
     def __call__(self, *xs: Any) -> Any:
         for x in xs:
             if isinstance(x, Node):
                 return x.apply(self, xs)
-        return self.evaluate(xs)
+        y = self.forward(*xs)
+        return y if type(y) is np.ndarray and y.ndim else float(y)
+
+    #: The same call with NumPy's warnings off, as they are when a node is recorded.
+    quietly = np.errstate(all="ignore")(__call__)
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
@@ -87,24 +84,30 @@ class Node:
     Nothing writes to them afterwards.
     """
 
-    __slots__ = ("_data", "_first", "_grad", "_second", "args", "label", "op", "output")
+    __slots__ = ("_data", "_first", "_grad", "_left", "_right", "_second", "label", "op", "output")
 
     op: Op | None
-    args: tuple[Any, ...]
     output: Any
     label: str | None
     _data: Any
-    _grad: Any  # None until a gradient arrives; a plain 0.0 can stand for an array of zeros
+    _grad: Any  # None until a gradient arrives; one float can stand for a whole array of it
+    # Arithmetic on two floats keeps its args in _left and _right, and its inputs in _first and
+    # _second: with a tuple per node, the garbage collector would halve the speed of scalar
+    # graphs. Every other node keeps tuples in _left and _first, and None in _second.
+    _left: Any
+    _right: Any
     _first: Any
     _second: Any
     #: Set only where a graph was cut, by `detach` or `no_grad`.
     origin: Any = None
 
     @property
-    def inputs(self) -> tuple[Any, ...]:
-        # Two floats are stored side by side. A tuple per node would halve the speed of scalar
-        # graphs, by doubling the garbage collector's work.
-        return self._first if self._second is None else (self._first, self._second)  # type: ignore[no-any-return]
+    def args(self) -> Any:
+        return self._left if self._second is None else (self._left, self._right)
+
+    @property
+    def inputs(self) -> Any:
+        return self._first if self._second is None else (self._first, self._second)
 
     @property
     def shape(self) -> Shape:
@@ -112,11 +115,11 @@ class Node:
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return getattr(self._data, "ndim", 0)
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        return getattr(self._data, "size", 1)
 
     @property
     def dtype(self) -> Any:

@@ -1,6 +1,7 @@
 """What an op may be given, and how that becomes a node's `args` and `inputs`."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -13,72 +14,81 @@ from .shapes import Stack
 
 
 def is_operand(x: Any) -> bool:
-    return hasattr(x, "__array__") or isinstance(x, Real | list | tuple | range)
+    return isinstance(x, (float, int, Node, np.ndarray, Real, list, tuple, range)) or hasattr(
+        x, "__array__"
+    )
 
 
 def holds_nodes(x: Any) -> bool:
     """Whether `x` is a `Value`, or a nested list with one inside."""
-    if isinstance(x, list | tuple) or (type(x) is np.ndarray and x.dtype == object and x.ndim):
+    if isinstance(x, (list, tuple)) or (type(x) is np.ndarray and x.dtype == object and x.ndim):
         return any(type(entry) is not float and holds_nodes(entry) for entry in x)
     return isinstance(x, Node)
 
 
 def operand(x: Any, dtype: Any = FLOAT64) -> Any:
     """A `Value` as it is, a list that holds `Value`s stacked into one, anything else as raw."""
-    if isinstance(x, Node):
+    if isinstance(x, Node) or type(x) is float:
         return x
     if holds_nodes(x):
         return Stack(0)(*[operand(entry, dtype) for entry in x])
     return to_raw(x, dtype)
 
 
+def with_dtype(x: Any, dtype: Any) -> Any:
+    """Like `operand`, but a constant takes `dtype` whatever type it had."""
+    if not (type(x) is np.ndarray and x.ndim and x.dtype.kind in "biuf"):
+        x = operand(x, dtype)
+    return x.astype(dtype, copy=False) if type(x) is np.ndarray else x
+
+
 def common_dtype(xs: Sequence[Any]) -> Any:
     """The type that lists, integers and booleans take beside these operands."""
-    return FLOAT32 if any(getattr(x, "dtype", FLOAT64) is FLOAT32 for x in xs) else FLOAT64
+    for x in xs:
+        if getattr(x, "dtype", FLOAT64) == FLOAT32:
+            return FLOAT32
+    return FLOAT64
 
 
-def split_operands(op: Op, operands: Sequence[Any]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+def split_operands(op: Op, operands: Sequence[Any]) -> tuple[list[Any], list[Any]]:
     """Each operand's node, or None for a constant, and its numbers as they are now."""
-    args: list[Any] = []
-    inputs: list[Any] = []
-    dtype, arrays = None, 0
+    args, inputs, dtype = [], [], None
     for x in operands:
-        if not isinstance(x, Node):
-            if type(x) is not float and not (type(x) is np.ndarray and x.dtype is FLOAT64):
-                dtype = dtype or common_dtype(operands)
-            x = operand(x, dtype or FLOAT64)
-        arg, data = (x, x._data) if isinstance(x, Node) else (None, x)
+        if isinstance(x, Node):
+            arg, data = x, x._data
+            shared = data is not x.output
+        elif type(x) is np.ndarray and x.ndim and x.dtype.char in "fd":
+            arg, data, shared = None, x, True
+        else:
+            x = operand(x, dtype := dtype or common_dtype(operands))
+            arg, data, shared = (x, x._data, False) if isinstance(x, Node) else (None, x, False)
         if type(data) is not float:
-            arrays += 1
-            if data.dtype.kind == "b":
+            if data.dtype.char == "?":
                 data = data.astype(dtype := dtype or common_dtype(operands))
-            elif arg is not None and data is not arg.output and op.reads_inputs and recording.get():
+            elif shared and op.reads_inputs and recording.get():
                 data = data.copy()  # the user can reach this array, and may change it later
+            for other in inputs if op.slopes else ():
+                if type(other) is not float and other.shape != data.shape:
+                    check_broadcast(other.shape, data.shape)
         args.append(arg)
         inputs.append(data)
-    if arrays > 1 and op.slopes:
-        check_broadcast([x.shape for x in inputs if type(x) is not float])
-    return tuple(args), tuple(inputs)
+    return args, inputs
 
 
-def check_broadcast(shapes: list[Shape]) -> None:
-    for k, a in enumerate(shapes):
-        for b in shapes[:k]:
-            if a == b or a[-len(b) :] == b or b[-len(a) :] == a:
-                continue
-            column, vector = (a, b) if len(a) > len(b) else (b, a)
-            if len(vector) == 1 and column[1:] == (1,) and column[0] > 1 and vector[0] > 1:
-                raise ValueError(
-                    f"A column of shape {column} and a vector of shape {vector} would broadcast "
-                    f"to a {column[0]}×{vector[0]} table, which is rarely meant. To pair entries, "
-                    "write column[:, 0] for the column. For the table, write vector[None, :] "
-                    "for the vector."
-                )
-            if any(m != n and 1 not in (m, n) for m, n in zip(a[::-1], b[::-1], strict=False)):
-                raise ValueError(
-                    f"Shapes {b} and {a} do not broadcast: counting from the last axis, "
-                    "sizes must be equal or 1."
-                )
+@lru_cache(maxsize=1024)
+def check_broadcast(a: Shape, b: Shape) -> None:
+    column, vector = (a, b) if len(a) > len(b) else (b, a)
+    if len(vector) == 1 and column[1:] == (1,) and column[0] > 1 and vector[0] > 1:
+        raise ValueError(
+            f"A column of shape {column} and a vector of shape {vector} would broadcast to a "
+            f"{column[0]}×{vector[0]} table, which is rarely meant. To pair entries, write "
+            "column[:, 0] for the column. For the table, write vector[None, :] for the vector."
+        )
+    if any(m != n and 1 not in (m, n) for m, n in zip(a[::-1], b[::-1], strict=False)):
+        raise ValueError(
+            f"Shapes {a} and {b} do not broadcast: counting from the last axis, sizes must be "
+            "equal or 1."
+        )
 
 
 def as_recorded(arg: Any, data: Any) -> Any:

@@ -40,15 +40,13 @@ class Elementwise(Op):
         self.table[name] = self
 
     def forward(self, *xs: Any) -> Any:
-        return self.on_arrays(*xs)
-
-    def evaluate(self, xs: Sequence[Any]) -> Any:
-        if np.ndarray not in map(type, xs):
-            try:
-                return float(self.on_floats(*xs))
-            except (ArithmeticError, ValueError):
-                pass  # Python refuses 1/0 and log(0), where NumPy gives the IEEE answer
-        return super().evaluate(xs)
+        for x in xs:
+            if type(x) is np.ndarray:
+                return self.on_arrays(*xs)
+        try:
+            return self.on_floats(*xs)
+        except (ArithmeticError, ValueError):
+            return self.on_arrays(*xs)  # Python refuses 1/0 and log(0); NumPy follows IEEE
 
     def __reduce__(self) -> str:
         return self.name
@@ -68,6 +66,7 @@ abs  = Elementwise("abs",  math.fabs, np.abs,  lambda y, x: sign(x))
 exp  = Elementwise("exp",  math.exp,  np.exp,  lambda y, x: y)
 log  = Elementwise("log",  math.log,  np.log,  lambda y, x: div(1.0, x))
 sqrt = Elementwise("sqrt", math.sqrt, np.sqrt, lambda y, x: div(0.5, y))
+square = Elementwise("square", lambda x: x * x, np.square, lambda y, x: 2 * x)
 sin  = Elementwise("sin",  math.sin,  np.sin,  lambda y, x: cos(x))
 cos  = Elementwise("cos",  math.cos,  np.cos,  lambda y, x: -sin(x))
 

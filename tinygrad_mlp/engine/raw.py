@@ -1,5 +1,6 @@
 """Raw numbers: a Python float, or a float array with at least one axis."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ def to_raw(data: Any, dtype: Any = FLOAT64) -> Any:
 
     Lists, integers and booleans have no precision of their own, and become `dtype`.
     """
-    if isinstance(data, float | int):
+    if isinstance(data, (float, int)):
         return float(data)
-    if type(data) is np.ndarray and data.ndim and data.dtype in (FLOAT64, FLOAT32):
+    if type(data) is np.ndarray and data.ndim and data.dtype.char in "fd":
         return data.copy()
     if isinstance(data, np.ma.MaskedArray):
         raise TypeError("A masked array would lose its mask here. Use array.filled(...) first.")
@@ -49,9 +50,11 @@ def filled_like(x: Any, number: float) -> Any:
 
 
 def has_nan(x: Any) -> bool:
-    # A sum of squares is nan only if an entry is, and BLAS finds it faster than `isnan` would.
-    total = np.vdot(x, x) if type(x) is np.ndarray else x
-    return bool(total != total)
+    if type(x) is np.ndarray:
+        # A sum of squares is nan only if an entry is, and BLAS finds it faster than `isnan`.
+        x = x.ravel("K")
+        x = x.dot(x)
+    return math.isnan(x)
 
 
 def same_numbers(a: Any, b: Any) -> bool:

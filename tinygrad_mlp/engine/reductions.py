@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from .node import Op
 from .ops import chain, div, eq, exp, where
-from .raw import dtype_of, shape_of
+from .raw import Shape, dtype_of, shape_of
 
 Inputs, Wanted = Sequence[Any], Sequence[bool]
 
@@ -18,6 +19,9 @@ Inputs, Wanted = Sequence[Any], Sequence[bool]
 class AlongAxes(Op):
     axes: tuple[int, ...]
     keepdims: bool = False
+
+    def count(self, x: Any) -> int:
+        return math.prod(map(shape_of(x).__getitem__, self.axes))
 
     def spread(self, reduced: Any, x: Any) -> Any:
         return Spread(self.axes, self.keepdims)(reduced, x)
@@ -42,7 +46,9 @@ class Spread(AlongAxes):
         reduced, like = xs
         spread = np.empty(shape_of(like), dtype_of(like))
         if type(reduced) is np.ndarray and not self.keepdims:
-            reduced = reduced.reshape([1 if a in self.axes else n for a, n in enumerate(like.shape)])
+            reduced = reduced.reshape(
+                [1 if a in self.axes else n for a, n in enumerate(like.shape)]
+            )
         spread[...] = reduced
         return spread
 
@@ -56,7 +62,7 @@ class Count(AlongAxes):
     name = "count"
 
     def forward(self, *xs: Any) -> Any:
-        return math.prod([xs[0].shape[axis] for axis in self.axes])
+        return self.count(xs[0])
 
     def backward(self, g: Any, y: Any, xs: Inputs, wanted: Wanted) -> Inputs:
         return [None]
@@ -66,7 +72,7 @@ class Mean(AlongAxes):
     name = "mean"
 
     def forward(self, *xs: Any) -> Any:
-        return np.add.reduce(xs[0], self.axes, keepdims=self.keepdims) / Count(self.axes).forward(*xs)
+        return np.add.reduce(xs[0], self.axes, keepdims=self.keepdims) / self.count(xs[0])
 
     def backward(self, g: Any, y: Any, xs: Inputs, wanted: Wanted) -> Inputs:
         return [self.spread(div(g, Count(self.axes)(xs[0])), xs[0])]
@@ -162,10 +168,17 @@ class LogSoftmax(AlongAxes):
 
 def unbroadcast(g: Any, x: Any) -> Any:
     """Sum `g` over the axes along which broadcasting repeated `x`, and give it `x`'s type."""
-    shape = shape_of(x)
+    shape = getattr(x, "shape", ())
     if g.shape != shape:
-        if added := len(g.shape) - len(shape):
-            g = Sum(tuple(range(added)))(g)
-        if stretched := tuple(a for a, n in enumerate(shape) if n != g.shape[a]):
-            g = Sum(stretched, keepdims=True)(g)
-    return g.astype(dtype_of(x)) if type(g) is np.ndarray and g.dtype != dtype_of(x) else g
+        for undo in _undoing(g.shape, shape):
+            g = undo(g)
+    return (
+        g.astype(dtype_of(x), copy=False) if type(g) is np.ndarray and g.dtype is not x.dtype else g
+    )
+
+
+@lru_cache(maxsize=1024)
+def _undoing(broadcast: Shape, shape: Shape) -> list[Sum]:
+    added = len(broadcast) - len(shape)
+    stretched = tuple(a for a, n in enumerate(shape) if n != broadcast[added + a])
+    return [undo for undo in (Sum(tuple(range(added))), Sum(stretched, True)) if undo.axes]

@@ -31,7 +31,6 @@ NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.reshape: lambda x, shape: functions.reshape(x, shape),
     np.transpose: lambda x, axes=None: functions.transpose(x, axes),
     np.where: functions.where,
-    np.square: lambda x: x**2,
     np.dot: _dot,
     np.shape: shape_of,
     np.ndim: lambda x: x.ndim,
@@ -98,7 +97,9 @@ class Tensor(Guarded):
     def __format__(self, spec: str) -> str:
         if not spec:
             return repr(self)
-        return np.array2string(np.array(self._data, float), formatter={"all": f"{{:{spec}}}".format})
+        return np.array2string(
+            np.array(self._data, float), formatter={"all": f"{{:{spec}}}".format}
+        )
 
     def __repr__(self) -> str:
         def show(x: Any, prefix: str) -> str:

@@ -15,7 +15,7 @@ from .forward_mode import between, push_forward
 from .node import inside_transform, recording, setting
 from .operands import holds_nodes, operand, read_as_graph
 from .raw import dtype_of, filled_like, has_nan, shape_of
-from .sweep import sweep
+from .sweep import NOTHING, sweep
 from .value import Value
 
 Function = Callable[..., Any]
@@ -38,13 +38,20 @@ class _Call:
     """One run of a function, recorded from its chosen arguments to its result."""
 
     def __init__(
-        self, f: Function, argnums: Argnums, args: Sequence[Any], options: dict[str, Any], *more: Any
+        self,
+        f: Function,
+        argnums: Argnums,
+        args: Sequence[Any],
+        options: dict[str, Any],
+        *more: Any,
     ) -> None:
         self.single = isinstance(argnums, int)
         self.as_graph = inside_transform.get() or holds_nodes((*args, *options.values(), *more))
         positions = [argnums] if isinstance(argnums, int) else list(argnums)
         if not all(-len(args) <= i < len(args) for i in positions):
-            raise ValueError(f"argnums is {argnums}, but the call has {len(args)} positional arguments.")
+            raise ValueError(
+                f"argnums is {argnums}, but the call has {len(args)} positional arguments."
+            )
         args = list(args)
         with setting(recording, True), setting(inside_transform, True):
             for i in {i % len(args) for i in positions}:
@@ -60,17 +67,21 @@ class _Call:
         blame.check_result(self.result)
         self.order = between(self.variables, self.result)
 
+    @np.errstate(all="ignore")
     def pull(self, seed: Any, as_graph: bool) -> list[Any]:
         """Reverse mode: each variable's gradient."""
-        with setting(recording, True):
-            read = read_as_graph if as_graph else None
-            gradients = sweep(self.order, seed, read) if self.order else {}
-        found = [gradients.get(x) for x in self.variables]
-        if any(g is not None and has_nan(_raw(g)) for g in found):
-            numbers = {node: _raw(g) for node, g in gradients.items()}
-            blame.check_gradients(self.order, numbers, self.variables)
+        if not self.order:
+            gradients = {}
+        elif not as_graph:
+            gradients = blame.sound_gradients(self.order, seed, self.variables)
+        else:
+            with setting(recording, True):
+                gradients = sweep(self.order, seed, read_as_graph)
+        found = [gradients.get(x, NOTHING) for x in self.variables]
+        if as_graph and any(has_nan(_raw(g)) for g in found):
+            blame.sound_gradients(self.order, seed, self.variables)  # raises, and says why
         pairs = zip(found, self.variables, strict=True)
-        return [filled_like(x, 0.0) if g is None else g for g, x in pairs]
+        return [filled_like(x, 0.0) if g is NOTHING else g for g, x in pairs]
 
     def push(self, tangents: dict[Value, Any]) -> Any:
         """Forward mode: the result's tangent."""
@@ -78,6 +89,7 @@ class _Call:
             tangent = push_forward(self.order, tangents, self.as_graph).get(self.result)
         return filled_like(self.result, 0.0) if tangent is None else tangent
 
+    @np.errstate(all="ignore")
     def try_forward(self, run: Callable[[], list[Any]]) -> list[Any] | None:
         """The results of `run`, or None where only reverse mode can give the answer."""
         # Raise where reverse mode would: forward mode alone calls √(x²) flat at 0.

@@ -5,71 +5,72 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from . import blame, ops, provenance
 from .guards import check_was_swept
 from .node import Node, Op, recording
 from .operands import is_operand, split_operands
 from .raw import filled_like, replacement, to_raw
-from .sweep import sweep, topological_order
+from .sweep import topological_order
 from .tensor import Tensor
 
 new = object.__new__
 
 
+@np.errstate(all="ignore")  # a nan or ∞ is reported by backward(), with its cause
 def record(op: Op, operands: Sequence[Any]) -> Value:
     """Run `op`, and return its result as a node that points back at the operands."""
     args, inputs = split_operands(op, operands)
-    output = op.evaluate(inputs)
+    output = op.forward(*inputs)
+    if type(output) is not np.ndarray or not output.ndim:
+        output = float(output)
     if not recording.get():
         return Detached(output, provenance.of_result(op, args, inputs))
-    return make_node(op, args, inputs, output)
-
-
-def make_node(op: Op, args: tuple[Any, ...], inputs: Any, output: Any, second: Any = None) -> Value:
     node = new(Value)
-    node.op, node.args = op, args
-    node._first, node._second = inputs, second
+    node.op, node._left, node._first = op, args, inputs
     node.output = node._data = output
-    node.label = node._grad = None
+    node.label = node._grad = node._second = None
     return node
 
 
-def unary(op: ops.Elementwise) -> Callable[[Value], Value]:
-    """Make the method for `op`: `record`, with a short cut for a single number."""
+def unary(op: Op) -> Callable[[Value], Value]:
+    return lambda x: record(op, (x,))
 
-    def method(self: Value) -> Value:
-        x = self._data
-        if type(x) is float and recording.get():
+
+def binary(op: Op) -> Callable[[Any, Any], Value]:
+    return lambda a, b: record(op, (a, b)) if is_operand(b) else NotImplemented
+
+
+def arithmetic(op: ops.Elementwise) -> tuple[Callable[[Any, Any], Value], ...]:
+    """Make the operator for `op`, and the reflected one that Python calls for `2 * x`.
+
+    It is `record` again, cut down for two floats, because scalar graphs are mostly this.
+    """
+    on_floats, is_recording = op.on_floats, recording.get
+
+    def method(a: Any, b: Any) -> Value:
+        x = a._data if isinstance(a, Value) else a
+        z = b._data if isinstance(b, Value) else b
+        if type(x) is float is type(z) and is_recording():
+            node = new(Value)
             try:
-                return make_node(op, (self,), (x,), op.on_floats(x))
+                node.output = node._data = on_floats(x, z)
             except (ArithmeticError, ValueError):
-                pass
-        return record(op, (self,))
+                return record(op, (a, b))
+            node.op, node._first, node._second = op, x, z
+            node._left = None if a is x else a
+            node._right = None if b is z else b
+            node.label = node._grad = None
+            return node
+        if type(b) is int:
+            return method(a, float(b))
+        return record(op, (a, b)) if b is not z or is_operand(b) else NotImplemented
 
-    return method
+    def reflected(b: Value, a: Any) -> Value:
+        return method(float(a) if type(a) is int else a, b) if is_operand(a) else NotImplemented
 
-
-def binary(op: ops.Elementwise, reflected: bool = False) -> Callable[[Value, Any], Value]:
-    """Make the operator for `op`. Python calls the reflected one for `2 * x`."""
-
-    def method(self: Value, other: Any) -> Value:
-        x, arg = self._data, other
-        if isinstance(other, Node):
-            z = other._data
-        else:
-            z, arg = float(other) if type(other) is int else other, None
-        if type(x) is float is type(z) and recording.get():
-            try:
-                if reflected:
-                    return make_node(op, (arg, self), z, op.on_floats(z, x), x)
-                return make_node(op, (self, arg), x, op.on_floats(x, z), z)
-            except (ArithmeticError, ValueError):
-                pass
-        if not is_operand(other):
-            return NotImplemented
-        return record(op, (other, self) if reflected else (self, other))
-
-    return method
+    return method, reflected
 
 
 class Value(Tensor):
@@ -87,7 +88,7 @@ class Value(Tensor):
     def __init__(self, data: Any, label: str | None = None) -> None:
         self._data, self.label = to_raw(data), label
         self.op = self.output = self._grad = self._second = None
-        self.args = self._first = ()
+        self._left = self._first = ()
 
     @property
     def data(self) -> Any:
@@ -129,14 +130,11 @@ class Value(Tensor):
         """
         seed = blame.checked_seed(self, seed)
         order = topological_order(self)
-        gradients = sweep(order, seed)
-        blame.check_gradients(order, gradients)
+        gradients = blame.sound_gradients(order, seed, [node for node in order if node.op is None])
         for node, g in gradients.items():
-            if g is None:
-                g = 0.0
-            elif type(g) is not float and g.base is not None:
-                g = g.copy()  # no two gradients share memory
-            node._grad = g if node.op or node._grad is None else node._grad + g
+            if node.op is None:  # a leaf gets an array of its own, which it is safe to edit
+                g = (0.0 if node._grad is None else node._grad) + g
+            node._grad = g
 
     def detach(self) -> Value:
         """A new leaf with the same numbers. No gradient flows back through it."""
@@ -144,11 +142,11 @@ class Value(Tensor):
 
     apply = staticmethod(record)
 
-    __add__, __radd__ = binary(ops.add), binary(ops.add, reflected=True)
-    __sub__, __rsub__ = binary(ops.sub), binary(ops.sub, reflected=True)
-    __mul__, __rmul__ = binary(ops.mul), binary(ops.mul, reflected=True)
-    __truediv__, __rtruediv__ = binary(ops.div), binary(ops.div, reflected=True)
-    __pow__, __rpow__ = binary(ops.pow), binary(ops.pow, reflected=True)
+    __add__, __radd__ = arithmetic(ops.add)
+    __sub__, __rsub__ = arithmetic(ops.sub)
+    __mul__, __rmul__ = arithmetic(ops.mul)
+    __truediv__, __rtruediv__ = arithmetic(ops.div)
+    __pow__, __rpow__ = arithmetic(ops.pow)
     __lt__, __le__ = binary(ops.lt), binary(ops.le)
     __gt__, __ge__ = binary(ops.gt), binary(ops.ge)
     __eq__, __ne__ = binary(ops.eq), binary(ops.ne)  # type: ignore[assignment]

@@ -34,7 +34,7 @@ class View(Parameter):
     def __init__(self, base: Value, key: tuple[Any, ...]) -> None:
         if isinstance(base, View) and all(type(part) is int for part in base.op.key):
             base, key = base.base, base.op.key + key
-        self.op, self.args = Index(key), (base,)
+        self.op, self._left = Index(key), (base,)
         np.asarray(base._data)[key]  # a key that does not fit should fail now
         self.label = base.label and f"{base.label}[{','.join(map(_spell, key))}]"
 
@@ -47,7 +47,7 @@ class View(Parameter):
         return True
 
     @property
-    def inputs(self) -> tuple[Any, ...]:
+    def _first(self) -> tuple[Any, ...]:  # type: ignore[override]
         return (self.base._data,)
 
     def _pick(self, whole: Any) -> Any:
@@ -58,7 +58,7 @@ class View(Parameter):
     def _data(self) -> Any:  # type: ignore[override]
         return self._pick(self.base._data)
 
-    output = _first = _second = _data  # type: ignore[assignment]
+    output, _second = _data, None
 
     @property
     def _grad(self) -> Any:
@@ -82,7 +82,9 @@ class View(Parameter):
 
     @grad.setter
     def grad(self, grad: Any) -> None:
-        self.base.grad[self.op.key] = replacement(self._data, 0.0 if grad is None else grad, ".grad")
+        self.base.grad[self.op.key] = replacement(
+            self._data, 0.0 if grad is None else grad, ".grad"
+        )
 
 
 def distinct_leaves(values: Iterable[Value]) -> list[Value]:

@@ -21,7 +21,9 @@ ELEMENTWISE = (
     functions.gaussian,
     linear,
 )
-BY_NAME: dict[str, Callable[[Any], Any]] = {f.__name__: f for f in (*ELEMENTWISE, functions.softmax)}
+BY_NAME: dict[str, Callable[[Any], Any]] = {
+    f.__name__: f for f in (*ELEMENTWISE, functions.softmax)
+}
 
 
 def find(activation: Activation) -> Callable[[Any], Any]:

@@ -83,7 +83,9 @@ class Layer(Module):
         return f"Layer({n_in} → {n_out}, {activations.name(self.activation)})"
 
 
-def fire(w: Value, x: Any, b: Value | None, activation: Callable[..., Any], mark: str = "") -> Value:
+def fire(
+    w: Value, x: Any, b: Value | None, activation: Callable[..., Any], mark: str = ""
+) -> Value:
     """v_j = Σ_i w_ji x_i + b_j, then y_j = φ(v_j). The labels show in pictures and equations."""
     v = weighted_sums(w, x)
     if b is not None:

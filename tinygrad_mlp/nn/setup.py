@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..engine import functions
-from ..engine.operands import operand
+from ..engine.operands import with_dtype
 from ..engine.raw import FLOAT32, FLOAT64, shape_of
 from ..engine.value import Value
 
@@ -69,11 +69,7 @@ def renumber(layer: Any, number: int) -> None:
 def as_inputs(x: Any, weights: Value, owner: str) -> Any:
     """One sample or a batch of rows that fits `weights`. Plain numbers take the weights' type."""
     n_in = weights.shape[-1]
-    if not isinstance(x, Value):
-        if type(x) is not np.ndarray or x.dtype.kind != "f":
-            x = operand(x, weights.dtype)
-        if type(x) is np.ndarray:
-            x = x.astype(weights.dtype, copy=False)
+    x = with_dtype(x, weights.dtype)
     shape = shape_of(x)
     if shape[-1:] == (n_in,):
         return x

@@ -1,0 +1,93 @@
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special
+from sklearn import metrics
+
+import tinygrad_mlp as tg
+from tinygrad_mlp import Value, losses, nn
+from tinygrad_mlp.losses import binary_cross_entropy as bce
+from tinygrad_mlp.losses import cross_entropy
+
+V = np.random.default_rng(0).normal(size=(6, 3))
+CLASSES, BITS = np.array([0, 2, 1, 1, 0, 2]), np.array([0, 1, 1, 0, 1, 0])
+both_modes = pytest.mark.parametrize("mode", [nullcontext, tg.no_grad])
+
+
+def test_values_match_scikit_learn():
+    v = V[:, 0]
+    assert_allclose(losses.mse(V, V[::-1]).data, metrics.mean_squared_error(V, V[::-1]))
+    assert_allclose(losses.half_sse(V, V[::-1]).data, 9 * metrics.mean_squared_error(V, V[::-1]))
+    assert_allclose(bce(v, BITS).data, metrics.log_loss(BITS, special.expit(v)))
+    for targets in (BITS, 2 * BITS - 1):
+        assert_allclose(losses.hinge(v, targets).data, metrics.hinge_loss(BITS, v))
+    for targets in (CLASSES, CLASSES[:, None], np.eye(3)[CLASSES], Value(CLASSES)):
+        expected = metrics.log_loss(CLASSES, special.softmax(V, axis=1))
+        assert_allclose(cross_entropy(V, targets).data, expected)
+
+
+def test_gradients_are_output_minus_target():
+    found = tg.grad(cross_entropy)(V, CLASSES)
+    assert_allclose(found, (special.softmax(V, axis=1) - np.eye(3)[CLASSES]) / 6)
+    assert_allclose(tg.grad(bce)(V[:, 0], BITS), (special.expit(V[:, 0]) - BITS) / 6)
+    assert tg.grad(bce)(0.0, 1) == -0.5
+
+
+def test_saturation_loses_nothing():
+    assert tg.value_and_grad(lambda z: bce(z.sigmoid(), 0))(40.0) == (40, 1)
+    assert bce(40.0, 1).data == pytest.approx(np.exp(-40), abs=0)
+    value, gradient = tg.value_and_grad(lambda v: cross_entropy(v.softmax(), 1))([1000, 0])
+    assert (value, gradient.tolist()) == (1000, [1, -1])
+    assert cross_entropy([0, -np.inf], 0).data == 0
+
+
+def test_columns_and_vectors_pair_up():
+    assert losses.mse([[0], [4]], [0, 4]).data == losses.mse([0, 4], [[0], [4]]).data == 0
+
+
+@both_modes
+def test_nothing_is_squashed_twice(mode):
+    net, bare = (nn.MLP(3, [2, 1], output=output, seed=0) for output in ("sigmoid", "linear"))
+    with mode():
+        assert bce(Value(4.0).sigmoid(), 1).data == pytest.approx(0.01815, abs=1e-5)
+        expected = bce(bare(V), BITS).data
+        for output in (net(V), [net(x) for x in V], net(V[::-1])[::-1], net(V).reshape(6, 1)):
+            assert bce(output, BITS).data == pytest.approx(expected)
+        assert cross_entropy(Value(V).softmax(), CLASSES).data == cross_entropy(V, CLASSES).data
+
+
+def edited(p):
+    p.data[0] = 0.5
+    return p
+
+
+@both_modes
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda v: cross_entropy(v.sigmoid(), CLASSES), "came from a sigmoid"),
+        (lambda v: bce(v.softmax()[:, 0], BITS), "came from a softmax"),
+        (lambda v: cross_entropy(v.softmax()[:2], [0, 1]), "cannot find their logits"),
+        (lambda v: cross_entropy([row.softmax() for row in v], CLASSES), "cannot find"),
+        (lambda v: cross_entropy(v.softmax(axis=0), CLASSES), "last axis"),
+        (lambda v: bce(v[:, 0].sigmoid().detach(), BITS), "cannot find"),
+        (lambda v: bce(tg.maximum(v[:, 0].sigmoid(), 1e-7), BITS), "cannot find"),
+        (lambda v: bce(edited(v[:, 0].sigmoid()), BITS), "cannot find"),
+        (lambda v: cross_entropy(nn.MLP(3, [1])(v), [0, 1, 0, 0, 0, 0]), "binary_cross_entropy"),
+        (lambda v: cross_entropy(v[:, :1], BITS), "binary_cross_entropy"),
+        (lambda v: cross_entropy(v[0], -1), "label -1"),
+        (lambda v: cross_entropy(v[:2], [0, 3]), "label 3"),
+        (lambda v: cross_entropy(v[0], 0.5), "label 0.5"),
+        (lambda v: cross_entropy(v[0], [1, 1, 0]), "sum to 1"),
+        (lambda v: cross_entropy(v, [0, 1]), r"\(6, 3\).*\(2,\)"),
+        (lambda v: bce(v[0], [0, 1, -1]), "got -1"),
+        (lambda v: losses.hinge(v[0], [0, 1, 2]), "−1 and 1"),
+        (lambda v: losses.mse(v, [1, 2, 3]), r"\(6, 3\).*\(3,\)"),
+        (lambda v: losses.mse(v[:0], v[:0]), "nothing to measure"),
+    ],
+)
+def test_mistake(mode, mistake, advice):
+    with mode(), pytest.raises(ValueError, match=advice):
+        mistake(Value(V))
