@@ -76,6 +76,11 @@ def edited(p):
         (lambda v: bce(tg.maximum(v[:, 0].sigmoid(), 1e-7), BITS), "cannot find"),
         (lambda v: bce(edited(v[:, 0].sigmoid()), BITS), "cannot find"),
         (lambda v: cross_entropy(nn.MLP(3, [1])(v), [0, 1, 0, 0, 0, 0]), "binary_cross_entropy"),
+        (lambda v: cross_entropy(nn.Neuron(3)(v), np.eye(6)[0]), "binary_cross_entropy"),
+        (lambda v: cross_entropy(list(map(nn.MLP(3, [1]), v)), np.eye(6)[0]), "binary_cross"),
+        (lambda v: bce(1 - v[:, 0].sigmoid(), BITS), "cannot find"),
+        (lambda v: bce(v[:, 0].sigmoid() + 1e-9, BITS), "cannot find"),
+        (lambda v: bce(v.sigmoid().mean(axis=1), BITS), "cannot find"),
         (lambda v: cross_entropy(v[:, :1], BITS), "binary_cross_entropy"),
         (lambda v: cross_entropy(v[0], -1), "label -1"),
         (lambda v: cross_entropy(v[:2], [0, 3]), "label 3"),
@@ -91,3 +96,17 @@ def edited(p):
 def test_mistake(mode, mistake, advice):
     with mode(), pytest.raises(ValueError, match=advice):
         mistake(Value(V))
+
+
+def test_bypassed_probabilities_do_not_claim_a_gradient_of_zero():
+    y = Value(1.0).sigmoid()
+    bce(y, 1).backward()
+    with pytest.raises(ValueError, match="never passed through"):
+        _ = y.grad
+
+
+def test_an_output_from_no_grad_cannot_seem_to_train():
+    with tg.no_grad():
+        y = nn.MLP(3, [1])(V)
+    with pytest.raises(RuntimeError, match="no_grad"):
+        losses.mse(y, BITS).backward()

@@ -6,10 +6,13 @@
 4.0
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from . import datasets, losses, nn, optim
 from .engine.custom import op
+from .engine.functions import abs as abs
 from .engine.functions import (
-    abs,
     concatenate,
     cos,
     einsum,
@@ -18,10 +21,8 @@ from .engine.functions import (
     log,
     log_softmax,
     logsumexp,
-    max,
     maximum,
     mean,
-    min,
     minimum,
     prod,
     relu,
@@ -32,13 +33,48 @@ from .engine.functions import (
     softplus,
     sqrt,
     stack,
-    sum,
     tanh,
     transpose,
     where,
 )
+from .engine.functions import max as max
+from .engine.functions import min as min
+from .engine.functions import sum as sum
 from .engine.node import no_grad
 from .engine.transforms import grad, hessian, jacobian, jvp, value_and_grad
 from .engine.value import Value
 
 __version__ = "0.1.0"
+
+# `import *` leaves out abs, max, min and sum, which would hide Python's own.
+__all__ = [
+    "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples", "exp", "gaussian", "grad",
+    "hessian", "jacobian", "jvp", "log", "log_softmax", "logsumexp", "losses", "maximum", "mean",
+    "minimum", "nn", "no_grad", "op", "optim", "prod", "relu", "reshape", "sigmoid", "sin",
+    "softmax", "softplus", "sqrt", "stack", "tanh", "to_numpy", "transpose", "value_and_grad", "where",
+]  # fmt: skip
+
+# These load on first use, which keeps `import tinygrad_mlp` about as quick as NumPy's import.
+_HOMES = {
+    "derive": ".equations.derivation",
+    "draw": ".pictures.drawing",
+    "examples": ".examples",
+    "to_numpy": ".compiler.numpy_source",
+}
+
+if TYPE_CHECKING:
+    from . import examples
+    from .compiler.numpy_source import to_numpy
+    from .equations.derivation import derive
+    from .pictures.drawing import draw
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = import_module(_HOMES[name], __name__)
+        return home if _HOMES[name] == f".{name}" else getattr(home, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

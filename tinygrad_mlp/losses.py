@@ -25,13 +25,13 @@ def half_sse(output: Any, target: Any) -> Value:
     2.0
     """
     y, d = _paired(output, target)
-    return _named(0.5 * ops.square(_named(d - y, "e")).sum(), "E")
+    return _loss(0.5 * ops.square(_named(d - y, "e")).sum(), y, d)
 
 
 def mse(output: Any, target: Any) -> Value:
     """The mean of (d − y)² over all entries."""
     y, d = _paired(output, target)
-    return _named(ops.square(_named(d - y, "e")).mean(), "E")
+    return _loss(ops.square(_named(d - y, "e")).mean(), y, d)
 
 
 def hinge(output: Any, target: Any) -> Value:
@@ -41,7 +41,7 @@ def hinge(output: Any, target: Any) -> Value:
     if not (classes <= {-1, 1} or classes <= {0, 1}):
         raise ValueError(f"hinge needs targets −1 and 1, or 0 and 1, not {sorted(classes)[:5]}.")
     side = with_dtype(functions.where(d > 0, 1.0, -1.0), dtype_of(y))
-    return _named((1 - side * y).relu().mean(), "E")
+    return _loss((1 - side * y).relu().mean(), y, d)
 
 
 def binary_cross_entropy(output: Any, target: Any) -> Value:
@@ -59,7 +59,7 @@ def binary_cross_entropy(output: Any, target: Any) -> Value:
         raise ValueError(f"binary_cross_entropy needs targets from 0 to 1, but got {outside[0]:g}.")
     v = _logits(y, origin_of(y), ops.sigmoid, "binary_cross_entropy")
     # −log y is softplus(−v), and −log(1 − y) is softplus(v). Neither rounds to log 0.
-    return _named((d * (-v).softplus() + (1 - d) * v.softplus()).mean(), "E")
+    return _loss((d * (-v).softplus() + (1 - d) * v.softplus()).mean(), y, d)
 
 
 def cross_entropy(output: Any, target: Any) -> Value:
@@ -73,7 +73,7 @@ def cross_entropy(output: Any, target: Any) -> Value:
     """
     y = _output(output)
     origin = origin_of(y)
-    if origin.one_output or y.shape[-1:] in ((), (1,)):
+    if (origin.one_output and y.ndim == 1) or y.shape[-1:] in ((), (1,)):
         raise ValueError(
             "cross_entropy needs one output for each class, but this network has a single "
             "output. For two classes and one output, use binary_cross_entropy."
@@ -83,12 +83,18 @@ def cross_entropy(output: Any, target: Any) -> Value:
     d = _target_rows(with_dtype(target, dtype_of(y)), y)
     # `chain` multiplies, and lets a target of 0 cancel the −∞ of a class that is ruled out.
     log_likelihood = Sum(last)(ops.chain(d, LogSoftmax(last)(v)))
-    return _named(-(log_likelihood.mean() if y.ndim > 1 else log_likelihood), "E")
+    return _loss(-(log_likelihood.mean() if y.ndim > 1 else log_likelihood), y, d)
 
 
 def _named(value: Any, label: str) -> Value:
     value.label = label
     return value  # type: ignore[no-any-return]
+
+
+def _loss(E: Any, y: Value, d: Any) -> Value:
+    if y.origin is not None and y.origin.under_no_grad and not isinstance(d, Value):
+        E = E.detach()  # so that backward() complains, rather than train nothing
+    return _named(E, "E")
 
 
 def _numbers(x: Any) -> Any:
@@ -167,8 +173,27 @@ def _logits(y: Value, origin: Origin, squash: Any, loss: str) -> Value:
         untouched or np.allclose(squash.quietly(_numbers(v)), y._data, equal_nan=True)
     ):
         raise ValueError(
-            f"These are probabilities from a {name}, but they have been picked, clipped, edited "
+            f"These are probabilities from a {name}, but they have been picked, clipped, altered "
             f"or detached since, so {loss} cannot find their logits. Do that to the logits "
             "instead, and pass those."
         )
+    if type(y) is Value:
+        y.__class__ = _Bypassed
     return _output(v)
+
+
+class _Bypassed(Value):
+    """Probabilities that a loss went around, so that their `.grad` would leave that loss out."""
+
+    __slots__ = ()
+
+    @property
+    def grad(self) -> Any:
+        raise ValueError(
+            "A cross-entropy loss used the logits behind these probabilities, so its gradient "
+            "never passed through them. To see ∂E/∂y, write the loss out with y.log()."
+        )
+
+    @grad.setter
+    def grad(self, grad: Any) -> None:
+        Value.grad.fset(self, grad)  # type: ignore[attr-defined]

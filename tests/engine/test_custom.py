@@ -73,3 +73,11 @@ def test_a_broken_rule_is_not_patched_up(rule, advice):
     y = op_with(rule)(Value(np.ones((2, 3))), Value(np.ones(3)))
     with pytest.raises((TypeError, ValueError, NotImplementedError), match=advice):
         y.sum().backward()
+
+
+def test_a_zero_upstream_gradient_wins_entry_by_entry():
+    root = op_with(lambda g, y, x: g * 0.5 / y, np.sqrt)
+    assert tg.grad(lambda x: tg.where(x > 0, root(x), 0).sum())([4, -1]).tolist() == [0.25, 0]
+    flipped = op_with(lambda g, y, x: (g * 0.5 / y)[::-1], lambda x: np.sqrt(x)[::-1])
+    with pytest.raises(FloatingPointError):
+        tg.grad(lambda x: flipped(x)[0])([-1, 4])

@@ -102,3 +102,20 @@ def test_the_gradient_of_a_fresh_slice():
     (x * x).sum().backward()
     with pytest.raises(ValueError, match=r"x\.grad\[0\]"):
         _ = x[0].grad
+    with pytest.raises(ValueError, match=r"x\.grad\[0\]"):
+        _ = x.reshape(1, 2).T[0].grad
+
+
+def test_writes_that_would_be_lost():
+    x, layer = Value([1, 2]), nn.Layer(2, 2)
+    for piece in (x[0], layer.W.T, layer.W[layer.W < 9]):
+        with pytest.raises(ValueError, match=r"x\.data\[0\] = 5"):
+            piece.data = 5
+    with pytest.raises(TypeError, match=r"W\.data \*="):
+        layer.W *= 0.1
+
+
+def test_grad_of_a_function_that_reads_the_network_instead_of_its_argument():
+    neuron = nn.Neuron(2)
+    with pytest.raises(ValueError, match="backward"):
+        tg.grad(lambda w: neuron([1, 2]))(neuron.w)

@@ -200,3 +200,20 @@ def test_looping_over_an_array_takes_linear_memory():
     tracemalloc.stop()
     assert_array_equal(x.grad, 2 * np.arange(5000))
     assert peak < 20e6  # a copy of x for each entry would take 200 MB
+
+
+def test_a_loop_over_samples_shares_one_copy_of_the_weights():
+    W = Value(np.ones((100, 100)))
+    first, second = W @ np.ones(100), W @ np.ones(100)
+    W.data[0, 0] = 2
+    third = W @ np.ones(100)
+    assert first.inputs[0] is second.inputs[0]
+    assert (first.inputs[0][0, 0], third.inputs[0][0, 0]) == (1, 2)
+
+
+def test_masks_keep_their_kind_and_float32():
+    x = Value(np.float32([[1, -1], [-1, 1]]))
+    assert x[(x > 0)[:, 1]].data.tolist() == [[-1, 1]]
+    assert (tg.where(x > 0, 1, 0.01) * x).dtype == (1 - (x > 0)).dtype == np.float32
+    x.data = np.eye(2)
+    assert x.dtype == np.float32

@@ -27,6 +27,7 @@ def test_one_neuron_of_a_layer_can_learn_alone():
 @pytest.mark.parametrize(
     ("mistake", "advice"),
     [
+        (lambda: optim.SGD([(W := nn.Layer(2, 2).W)[0], W[:, 1]]), "twice"),
         (lambda: optim.SGD([]), "no parameters"),
         (lambda: optim.SGD(nn.Neuron(1)), r"net\.parameters\(\)"),
         (lambda: optim.SGD(Value([1, 2])), r"\[w\]"),

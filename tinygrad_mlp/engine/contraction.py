@@ -57,24 +57,36 @@ class Contraction(Op):
         return [to_left(g, xs[1]) if wanted[0] else None, to_right(g, xs[0]) if wanted[1] else None]
 
 
+def as_matrix_product(left: str, right: str, out: str) -> tuple[bool, bool, bool] | None:
+    """How to write a contraction as one `@` of vectors or matrices, if that can be done.
+
+    Says whether to swap the operands, and then whether to transpose the first and the second.
+    """
+    summed = [i for i in left if i in right]
+    if len(summed) != 1 or summed[0] in out or len(left) > 2 or len(right) > 2:
+        return None
+    swap = (left + right).replace(summed[0], "") != out
+    first, second = (right, left) if swap else (left, right)
+    return swap, first[-1] != summed[0], second[0] != summed[0]
+
+
 @lru_cache(maxsize=1024)
 def _plan(left: str, right: str, out: str) -> Callable[[Any, Any], Any]:
     """Choose the BLAS call that performs a contraction."""
+    if layout := as_matrix_product(left, right, out):
+        # `dot` has less overhead than `@`, and BLAS reads a transposed matrix in place.
+        swap, flip_first, flip_second = layout
+        if swap:
+            return lambda a, b: (b.T if flip_first else b).dot(a.T if flip_second else a)
+        return lambda a, b: (a.T if flip_first else a).dot(b.T if flip_second else b)
+    if out in (left + right, right + left):
+        if not left or not right:
+            return np.multiply
+        return np.multiply.outer if out == left + right else lambda a, b: np.multiply.outer(b, a)
     batch = [i for i in out if i in left and i in right]
     rows = [i for i in out if i not in right]
     columns = [i for i in out if i not in left]
     summed = [i for i in left if i not in out]
-    if not batch and len(summed) == 1 and len(rows) <= 1 and len(columns) <= 1:
-        # np.dot has less overhead than @, and BLAS reads a transposed matrix in place.
-        if list(out) == rows + columns:
-            flip_a, flip_b = left[-1] != summed[0], right[0] != summed[0]
-            return lambda a, b: (a.T if flip_a else a).dot(b.T if flip_b else b)
-        flip_b, flip_a = right[-1] != summed[0], left[0] != summed[0]
-        return lambda a, b: (b.T if flip_b else b).dot(a.T if flip_a else a)
-    if not summed and out in (left + right, right + left):
-        if not left or not right:
-            return np.multiply
-        return np.multiply.outer if out == left + right else lambda a, b: np.multiply.outer(b, a)
     natural = batch + rows + columns
 
     def general(a: Any, b: Any) -> Any:

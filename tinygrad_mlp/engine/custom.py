@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from . import ops
 from .node import Node, Op, inside_transform, setting
 from .operands import common_dtype, holds_nodes, operand
-from .raw import filled_like, has_nan, shape_of, to_raw
+from .raw import filled_like, has_nan, same_numbers, shape_of, to_raw
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
@@ -93,8 +94,16 @@ class UserOp(Op):
             raise NotImplementedError(
                 f"The op {self.name} has no backward rule. Add one with @{self.name}.backward."
             )
-        as_graph = holds_nodes((g, y))
-        with setting(inside_transform, as_graph):
+        shares = self._run(rule, g, y, xs)
+        for i, share in enumerate(shares):
+            if wanted[i] and share is not None:
+                self._check_shape(i, share, xs[i])
+        if any(s is not None and has_nan(getattr(s, "_data", s)) for s in shares):
+            shares = self._without_unused_entries(rule, g, y, xs) or shares
+        return [share if needed else None for share, needed in zip(shares, wanted, strict=True)]
+
+    def _run(self, rule: Callable[..., Any], g: Any, y: Any, xs: Sequence[Any]) -> list[Any]:
+        with setting(inside_transform, holds_nodes((g, y))):
             shares = rule(*map(_lend, (g, y, *xs)), **self.settings)
         if shares is None:
             raise TypeError(f"The backward rule of {self.name} returned nothing.")
@@ -105,19 +114,31 @@ class UserOp(Op):
                 f"The backward rule of {self.name} must return one gradient for each of its "
                 f"{len(xs)} inputs, as a tuple, but returned {len(shares)}."
             )
-        return [
-            self._checked(i, share, xs[i], g) if wanted[i] and share is not None else None
-            for i, share in enumerate(shares)
-        ]
+        return [None if share is None else operand(share) for share in shares]
 
-    def _checked(self, i: int, share: Any, x: Any, g: Any) -> Any:
-        share = operand(share)
+    def _check_shape(self, i: int, share: Any, x: Any) -> None:
         if shape_of(share) != shape_of(x):
             raise ValueError(
                 f"The backward rule of {self.name} returned shape {shape_of(share)} for input "
                 f"{i + 1}, which has shape {shape_of(x)}. If the forward function broadcasts an "
                 "input, the rule must sum over the repeats."
             )
-        if has_nan(getattr(share, "_data", share)) and not np.any(getattr(g, "_data", g)):
-            return filled_like(x, 0.0)  # a zero upstream gradient wins, as for built-in ops
-        return share
+
+    def _without_unused_entries(self, rule: Any, g: Any, y: Any, xs: Sequence[Any]) -> Any:
+        """A zero upstream gradient wins over an undefined slope, as it does for built-in ops."""
+        unused = np.equal(getattr(g, "_data", g), 0)
+        if np.all(unused):
+            return [filled_like(x, 0.0) for x in xs]
+        if not np.any(unused) or any(shape_of(x) != unused.shape for x in xs):
+            return None
+        # Run the rule again with harmless numbers in the unused entries. If it works entry by
+        # entry, those now get exactly 0, and the others what they got before.
+        donor = tuple(np.argwhere(~unused)[0])
+        patched = [ops.where(unused, x[donor], x) for x in (y, *xs)]
+        before, after = self._run(rule, g, y, xs), self._run(rule, g, patched[0], patched[1:])
+        pairs = (
+            (getattr(a, "_data", a), getattr(b, "_data", b))
+            for a, b in zip(before, after, strict=True)
+        )
+        by_entry = all(a is None or same_numbers(np.where(unused, 0, a), b) for a, b in pairs)
+        return after if by_entry else None

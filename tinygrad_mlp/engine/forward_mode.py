@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import functions, ops
-from .indexing import Patches
+from .indexing import Index, Patches
 from .node import Op
 from .operands import read_as_graph
 from .raw import filled_like, shape_of
@@ -36,6 +36,8 @@ def push_forward(order: Sequence[Any], seeds: Mapping[Any, Any], as_graph: bool)
         y, xs = read_as_graph(node) if as_graph else (node.output, node.inputs)
         if node.op.slopes:
             tangent = _elementwise(node.op, incoming, y, xs)
+        elif isinstance(node.op, Index):  # quicker than transposing, which visits the whole array
+            tangent = node.op(incoming[0], *xs[1:]) if 0 in incoming else None
         else:
             tangent = _transposed(node.op, incoming, y, xs, as_graph)
         if tangent is not None:

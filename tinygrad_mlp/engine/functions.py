@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from . import contraction, ops, reductions, shapes
 from .node import Node
 from .operands import common_dtype, operand
-from .raw import shape_of
+from .raw import FLOAT32, shape_of
 
 Axis = int | Sequence[int] | None
 
@@ -52,7 +53,10 @@ gaussian = _elementwise(ops.gaussian, "The bell curve exp(−x²).")
 
 def where(condition: Any, a: Any, b: Any) -> Any:
     """`a` where the condition holds, `b` elsewhere. The other branch may hold nan or ∞."""
-    return ops.where(*_operands((condition, a, b)))
+    condition, a, b = _operands((condition, a, b))
+    if type(a) is float is type(b) and common_dtype([condition]) == FLOAT32:
+        a = np.full(condition.shape, a, FLOAT32)  # two plain numbers would make it float64
+    return ops.where(condition, a, b)
 
 
 def maximum(a: Any, b: Any) -> Any:

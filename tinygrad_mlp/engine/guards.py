@@ -1,5 +1,6 @@
 """Errors for the things that would otherwise cut a graph, or lose an update, in silence."""
 
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from .node import Node
@@ -13,18 +14,36 @@ def refuse_numpy(name: str) -> TypeError:
     )
 
 
+def _wholes(piece: Node) -> Iterator[Node]:
+    """What `piece` was sliced, transposed or reshaped from, step by step."""
+    while piece.op and piece.op.rearranges and piece.op.name not in ("stack", "concatenate"):
+        piece = piece.args[0]
+        if piece is None:
+            return
+        yield piece
+
+
 def check_was_swept(node: Node) -> None:
     """`x[0].grad` asks a brand-new node, which would answer 0 whatever `x.grad` holds."""
-    source = node.args[0] if node.op and node.op.rearranges and len(node.args) == 1 else None
-    if source is not None and source._grad is not None:
+    if node.op and any(whole._grad is not None for whole in _wholes(node)):
         raise ValueError(
             "This piece of an array was not part of any backward(), so it has no gradient. "
             "Take the gradient first and index that: x.grad[0], not x[0].grad."
         )
 
 
+def check_is_no_copy(node: Node) -> None:
+    """`x[0].data = 5` would write to a brand-new node, and leave `x` as it was."""
+    if any(whole.is_leaf for whole in _wholes(node)):
+        raise ValueError(
+            "This piece of an array is a copy, so changing it would change nothing. "
+            "Take the data first and index that: x.data[0] = 5, not x[0].data = 5."
+        )
+
+
 class Guarded(Node):
     __slots__ = ()
+    is_parameter = False
 
     def __float__(self) -> NoReturn:
         raise TypeError(
@@ -51,7 +70,8 @@ class Guarded(Node):
         )
 
     def _check_update(self, sign: str, other: Any) -> Any:
-        if self._grad is not None and self.is_leaf and not holds_nodes(other):
+        is_weight = self.is_parameter or (self._grad is not None and self.is_leaf)
+        if is_weight and not holds_nodes(other):
             name = self.label if self.label and self.label.isidentifier() else "w"
             raise TypeError(
                 f"`{name} {sign}= ...` would only point the name at a new Value, and leave the "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from itertools import islice
@@ -33,6 +33,20 @@ class Index(Op):
 
     def filled_key(self, masks: Iterator[Any]) -> tuple[Any, ...]:
         return tuple(next(masks) != 0 if part is Placeholder.MASK else part for part in self.key)
+
+    def spelled(self, masks: Iterable[str] = (), array: Callable[[Any], str] = str) -> list[str]:
+        """Each part of the key, as it would be typed."""
+        masks = iter(masks)
+
+        def spell(part: Any) -> str:
+            if isinstance(part, slice):
+                ends = [part.start, part.stop, *[part.step] * (part.step is not None)]
+                return ":".join("" if end is None else str(end) for end in ends)
+            if isinstance(part, np.ndarray):
+                return array(part)
+            return next(masks) if part is Placeholder.MASK else "..." if part is ... else str(part)
+
+        return [spell(part) for part in self.key]
 
     def forward(self, *xs: Any) -> Any:
         return np.array(np.asarray(xs[0])[self.filled_key(iter(xs[1:]))])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Real
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -45,7 +46,10 @@ def with_dtype(x: Any, dtype: Any) -> Any:
 def common_dtype(xs: Sequence[Any]) -> Any:
     """The type that lists, integers and booleans take beside these operands."""
     for x in xs:
-        if getattr(x, "dtype", FLOAT64) == FLOAT32:
+        dtype = getattr(x, "dtype", FLOAT64)
+        if dtype == bool and isinstance(x, Node) and x.op and x.op.slopes:
+            dtype = common_dtype(x.inputs)  # a comparison of float32 arrays
+        if dtype == FLOAT32:
             return FLOAT32
     return FLOAT64
 
@@ -64,15 +68,28 @@ def split_operands(op: Op, operands: Sequence[Any]) -> tuple[list[Any], list[Any
             arg, data, shared = (x, x._data, False) if isinstance(x, Node) else (None, x, False)
         if type(data) is not float:
             if data.dtype.char == "?":
-                data = data.astype(dtype := dtype or common_dtype(operands))
+                dtype = dtype or common_dtype(operands)
+                data = data.astype(bool if op.rearranges else dtype)
             elif shared and op.reads_inputs and recording.get():
-                data = data.copy()  # the user can reach this array, and may change it later
+                # The user can reach this array, and may change it later.
+                data = data.copy() if data.size < 4096 else _shared_copy(data)
             for other in inputs if op.slopes else ():
                 if type(other) is not float and other.shape != data.shape:
                     check_broadcast(other.shape, data.shape)
         args.append(arg)
         inputs.append(data)
     return args, inputs
+
+
+_copies: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+
+def _shared_copy(data: Any) -> Any:
+    """A loop over samples uses the same weights again and again, and needs only one copy."""
+    last = _copies.get(id(data))
+    if last is None or last.dtype != data.dtype or not np.array_equal(last, data):
+        last = _copies[id(data)] = data.copy()
+    return last
 
 
 @lru_cache(maxsize=1024)

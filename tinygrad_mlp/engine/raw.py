@@ -62,7 +62,7 @@ def same_numbers(a: Any, b: Any) -> bool:
 
 
 def replacement(old: Any, new: Any, what: str) -> Any:
-    """Check what a user assigns to `.data` or `.grad`. One number fills a whole array."""
+    """Check what a user assigns to `.data` or `.grad`. It takes the old shape and type."""
     new, shape = to_raw(new, dtype_of(old)), shape_of(old)
     if type(new) is float:
         return filled_like(old, new)
@@ -70,4 +70,4 @@ def replacement(old: Any, new: Any, what: str) -> Any:
         raise ValueError(
             f"This Value has shape {shape}, so its {what} cannot take shape {new.shape}."
         )
-    return new
+    return new.astype(dtype_of(old), copy=False)

@@ -170,7 +170,7 @@ def unbroadcast(g: Any, x: Any) -> Any:
     """Sum `g` over the axes along which broadcasting repeated `x`, and give it `x`'s type."""
     shape = getattr(x, "shape", ())
     if g.shape != shape:
-        for undo in _undoing(g.shape, shape):
+        for undo in undoing_broadcast(g.shape, shape):
             g = undo(g)
     return (
         g.astype(dtype_of(x), copy=False) if type(g) is np.ndarray and g.dtype is not x.dtype else g
@@ -178,7 +178,7 @@ def unbroadcast(g: Any, x: Any) -> Any:
 
 
 @lru_cache(maxsize=1024)
-def _undoing(broadcast: Shape, shape: Shape) -> list[Sum]:
+def undoing_broadcast(broadcast: Shape, shape: Shape) -> list[Sum]:
     added = len(broadcast) - len(shape)
     stretched = tuple(a for a, n in enumerate(shape) if n != broadcast[added + a])
     return [undo for undo in (Sum(tuple(range(added))), Sum(stretched, True)) if undo.axes]

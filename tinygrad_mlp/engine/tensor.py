@@ -10,7 +10,7 @@ import numpy as np
 from . import copying, functions, ops
 from .guards import Guarded, refuse_numpy
 from .indexing import parse_key
-from .raw import shape_of
+from .raw import filled_like, shape_of
 
 if TYPE_CHECKING:
     from .value import Value
@@ -107,8 +107,9 @@ class Tensor(Guarded):
 
         gap = ",\n      " if self.ndim > 1 else ", "
         parts = [show(self._data, "Value(")]
-        if self._grad is not None:
-            parts.append("grad=" + show(self.grad, "      grad="))  # type: ignore[attr-defined]
+        if (grad := self._grad) is not None:
+            grad = filled_like(self, grad) if type(grad) is float else grad
+            parts.append("grad=" + show(grad, "      grad="))
         if self.label is not None:
             parts.append(f"label={self.label!r}")
         return f"Value({gap.join(parts)})"

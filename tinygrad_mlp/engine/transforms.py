@@ -66,6 +66,12 @@ class _Call:
         self.result: Value = result if isinstance(result, Value) else Value(result)
         blame.check_result(self.result)
         self.order = between(self.variables, self.result)
+        self.has_user_ops = any(isinstance(node.op, UserOp) for node in self.order)
+        if not self.order and any(x.args and x.args[0].is_parameter for x in self.variables):
+            raise ValueError(
+                "The function does not use its argument, but reads the network's own weights. "
+                "For their gradients, call loss.backward() and look at .grad."
+            )
 
     @np.errstate(all="ignore")
     def pull(self, seed: Any, as_graph: bool) -> list[Any]:
@@ -98,7 +104,7 @@ class _Call:
         try:
             results = run()
         except (TypeError, AttributeError):
-            if any(isinstance(node.op, UserOp) for node in self.order):
+            if self.has_user_ops:
                 return None  # the user's rule works on raw numbers only
             raise
         # A nan here is an infinite tangent at a zero slope. Reverse mode meets the zero first.
@@ -173,7 +179,8 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
     def jacobians(*args: Any, **options: Any) -> Any:
         call = _Call(f, argnums, args, options)
         few_inputs = 3 * sum(x.size for x in call.variables) < call.result.size
-        blocks = call.try_forward(call.jacobians_by_columns) if few_inputs else None
+        forward = few_inputs and not call.has_user_ops
+        blocks = call.try_forward(call.jacobians_by_columns) if forward else None
         return call.per_variable(blocks or call.jacobians_by_rows())
 
     return jacobians

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from . import blame, ops, provenance
-from .guards import check_was_swept
-from .node import Node, Op, recording
+from .guards import check_is_no_copy, check_was_swept
+from .node import Op, recording
 from .operands import is_operand, split_operands
 from .raw import filled_like, replacement, to_raw
 from .sweep import topological_order
@@ -99,6 +99,8 @@ class Value(Tensor):
 
     @data.setter
     def data(self, data: Any) -> None:
+        if self.op:
+            check_is_no_copy(self)
         if type(data) is float is type(self._data):
             self._data = data
         elif data is not self._data:

@@ -16,6 +16,7 @@ class Parameter(Value):
     """A leaf that a network learns. Its rows and entries are live: `W[0, 1].data = 0.5` works."""
 
     __slots__ = ()
+    is_parameter = True
 
     def __getitem__(self, key: Any) -> Value:
         index, _ = parse_key(key)
@@ -36,7 +37,7 @@ class View(Parameter):
             base, key = base.base, base.op.key + key
         self.op, self._left = Index(key), (base,)
         np.asarray(base._data)[key]  # a key that does not fit should fail now
-        self.label = base.label and f"{base.label}[{','.join(map(_spell, key))}]"
+        self.label = base.label and f"{base.label}[{','.join(self.op.spelled())}]"
 
     @property
     def base(self) -> Value:
@@ -102,15 +103,26 @@ def distinct_leaves(values: Iterable[Value]) -> list[Value]:
     return [value for value in found.values() if value.op is None or not covered(value)]
 
 
+def check_no_overlap(leaves: Iterable[Value]) -> None:
+    counts: dict[Value, Any] = {}
+    for view in leaves:
+        keys = []
+        while isinstance(view, View):
+            keys.append(view.op.key)
+            view = view.base
+        if keys:
+            if view not in counts:
+                counts[view] = np.zeros(view.shape)
+            part = counts[view]
+            for key in keys[:0:-1]:
+                part = part[key]
+            part[keys[0]] += 1
+    if any(np.any(count > 1) for count in counts.values()):
+        raise ValueError("Two of these views share weights, which would then be updated twice.")
+
+
 def _identity(value: Value) -> Any:
     """Equal for two views of the same entries, taken the same way."""
     if isinstance(value, View):
-        return _identity(value.base), tuple(map(_spell, value.op.key))
+        return _identity(value.base), tuple(value.op.spelled())
     return id(value)
-
-
-def _spell(part: Any) -> str:
-    if isinstance(part, slice):
-        ends = (part.start, part.stop) if part.step is None else (part.start, part.stop, part.step)
-        return ":".join("" if end is None else str(end) for end in ends)
-    return "..." if part is ... else str(part)

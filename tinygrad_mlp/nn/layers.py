@@ -43,7 +43,8 @@ class Neuron(Module):
         self.b = Parameter(0.0, "b") if bias else None
 
     def forward(self, x: Any) -> Value:
-        return fire(self.w, as_inputs(x, self.w, "neuron"), self.b, self.activation)
+        y = fire(self.w, as_inputs(x, self.w, "neuron"), self.b, self.activation)
+        return OnlyOutput(y.shape)(y) if y.shape else y
 
     def __repr__(self) -> str:
         return f"Neuron({self.w.size}, {activations.name(self.activation)})"

@@ -51,6 +51,8 @@ class Module:
                     if isinstance(thing, Module):
                         modules.append(thing)
                         visit(thing.members())
+                        if thing is not self and type(thing).parameters is not Module.parameters:
+                            values.extend(thing.parameters())
                     else:
                         visit(thing.values() if isinstance(thing, dict) else thing)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from ..engine.value import Value
-from ..engine.views import distinct_leaves
+from ..engine.views import check_no_overlap, distinct_leaves
 
 
 class Optimizer:
@@ -23,6 +23,7 @@ class Optimizer:
                     f"Parameter {k} {what}, so it cannot learn. Make it with Value(numbers)."
                 )
         self.parameters = distinct_leaves(listed)
+        check_no_overlap(self.parameters)
 
     def zero_grad(self) -> None:
         """Clear the gradients, which `backward()` would otherwise add to."""

@@ -1,0 +1,79 @@
+import math
+
+import numpy as np
+import pytest
+
+import tinygrad_mlp as tg
+from tinygrad_mlp import Value, losses, nn
+
+from ..equations.test_agreement import compiled
+from ..oracle import assert_all_close
+
+RNG = np.random.default_rng(0)
+
+
+def test_it_reads_like_a_students_code():
+    source = tg.to_numpy(tg.examples.mazur().result)
+    assert "def gradients(W1, b1, W2, b2):" in source
+    assert "    delta_v1 = (delta_v2 @ W2) * y1 * (1 - y1)\n" in source
+    assert "tinygrad" not in source
+
+
+@pytest.mark.parametrize(("loss", "outputs"), [(losses.mse, 1), (losses.cross_entropy, 3)])
+def test_another_batch_size(loss, outputs):
+    net = nn.MLP(4, [3, outputs], "relu", seed=0)
+
+    def graph(n):
+        x, d = Value(RNG.normal(size=(n, 4)), "x"), Value(np.arange(n) % 3, "d")
+        return loss(net(x), d), [x, d, *net.parameters()]
+
+    gradients = compiled(graph(5)[0])
+    E, leaves = graph(8)
+    E.backward()
+    value, found = gradients(**{leaf.label: leaf.data for leaf in leaves})
+    assert_all_close(
+        [value, *(found[x.label] for x in leaves)], [E.data, *(x.grad for x in leaves)]
+    )
+
+
+def test_shapes_that_are_written_in_are_checked():
+    with pytest.raises(AssertionError):
+        compiled(Value([1.0, 2, 3], "x")[1:].sum())(x=np.ones(4))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_branches_are_recomputed():
+    x = Value(4.0, "x")
+    gradients = compiled(tg.where(x > 0, x.log(), (-x).sqrt()) + x.relu().sqrt())
+    assert gradients(x=4)[1] == {"x": 0.5}
+    assert gradients(x=-4)[1] == {"x": -0.25}
+
+
+def test_users_ops_are_copied_with_what_they_refer_to():
+    gain = np.array([2.0, 3.0])
+
+    def helper(x):
+        return x * gain * math.pi
+
+    @tg.op
+    def gated(x, b, floor):
+        x[x < floor] = 0
+        return helper(x) + b
+
+    @gated.backward
+    def _(g, y, x, b, floor):
+        return helper(g) * (x >= floor), np.sum(g)
+
+    x, b = Value([1.0, 2.0], "x"), Value(1.0, "gain")
+    _, found = compiled(gated(x, b, floor=1.5).sum())(x=np.array([2.0, 1.0]), gain=0.0)
+    assert_all_close(found.values(), [[2 * math.pi, 0], 2])
+
+
+def test_what_cannot_be_written_is_refused():
+    x = Value(2.0, "x")
+    with pytest.raises(ValueError, match="detached"):
+        tg.to_numpy(x * x.detach())
+    double = tg.op(lambda x: 2 * x)
+    double.backward(lambda g, y, x: 2 * g)
+    with pytest.raises(ValueError, match="with def"):
+        tg.to_numpy(double(x))

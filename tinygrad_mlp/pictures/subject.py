@@ -1,0 +1,76 @@
+"""The graph being drawn, with its gradients and the user's choices."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..engine.raw import filled_like, has_nan
+from ..engine.sweep import sweep
+from ..equations.marks import TEXT
+from ..program.recording import Recording
+from ..program.roles import Roles
+from .scene import Place
+
+
+@dataclass
+class Subject:
+    recording: Recording
+    #: The gradient at the result, or None to show no gradients.
+    seed: Any = None
+    sample: int = 0
+    sign: int = -1
+    digits: int = 4
+    #: The node, and the place in it, that must not be folded away.
+    focus: tuple[Any, Place] | None = None
+
+    @cached_property
+    def roles(self) -> Roles:
+        return Roles(self.recording)
+
+    @cached_property
+    def _gradients(self) -> dict[Any, Any]:
+        order = self.recording.order
+        with np.errstate(all="ignore"):
+            found = sweep(order, self.seed, careful=False)
+            if any(has_nan(found[leaf]) for leaf in self.recording.leaves):
+                found = sweep(order, self.seed)
+        return found
+
+    @property
+    def has_gradients(self) -> bool:
+        return self.seed is not None
+
+    def gradient(self, node: Any) -> Any:
+        """What this graph alone gives the node, whatever has been added to `.grad` since."""
+        g = self._gradients[node]
+        return filled_like(node, g) if type(g) is float else g
+
+    @property
+    def loss_name(self) -> str:
+        """What the gradients are of: the result, unless a later value passed it a gradient."""
+        return self.recording.name_for_result() if np.all(self.seed == 1) else "loss"
+
+    def number(self, x: Any, fewer: int = 0) -> str:
+        return TEXT.number(float(x), max(self.digits - fewer, 1))
+
+    def summary(self, x: Any) -> str:
+        """A number, a short vector in full, or the range of a larger array."""
+        x = np.asarray(x, float)
+        if not x.shape:
+            return self.number(x)
+        if x.size <= 3:
+            return f"[{', '.join(self.number(entry, 1) for entry in x.flat)}]"
+        low, high = self.number(x.min(), 1), self.number(x.max(), 1)
+        return f"all {low}" if low == high else f"{low} to {high}"
+
+
+def spelled_shape(shape: Place) -> str:
+    return "×".join(map(str, shape))
+
+
+def plural(count: int, word: str) -> str:
+    return f"{count:,} {word}{'s' * (count != 1)}"

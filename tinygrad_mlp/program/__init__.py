@@ -1,0 +1,1 @@
+"""A graph and its gradient as a simplified straight-line program, and that program as formulas."""
