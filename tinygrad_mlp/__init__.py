@@ -48,7 +48,7 @@ __version__ = "0.1.0"
 
 # `import *` leaves out abs, max, min and sum, which would hide Python's own.
 __all__ = [
-    "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples", "exp", "gaussian", "grad",
+    "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples", "exp", "explain", "gaussian", "grad",
     "hessian", "jacobian", "jvp", "log", "log_softmax", "logsumexp", "losses", "maximum", "mean",
     "minimum", "nn", "no_grad", "op", "optim", "prod", "relu", "reshape", "sigmoid", "sin",
     "softmax", "softplus", "sqrt", "stack", "tanh", "to_numpy", "transpose", "value_and_grad", "where",
@@ -59,6 +59,7 @@ _HOMES = {
     "derive": ".equations.derivation",
     "draw": ".pictures.drawing",
     "examples": ".examples",
+    "explain": ".lesson.lesson",
     "to_numpy": ".compiler.numpy_source",
 }
 
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
     from . import examples
     from .compiler.numpy_source import to_numpy
     from .equations.derivation import derive
+    from .lesson.lesson import explain
     from .pictures.drawing import draw
 else:
 

@@ -122,11 +122,16 @@ class Derivation:
         numbers = (np.array2string(np.ravel(self._numbers[x]), threshold=6) for x in labelled)
         blocks = [
             Heading(f"A graph of {len(recording.order):,} nodes: only its last steps are shown"),
-            Note(f"Leaves: {len(recording.leaves):,}. Ops: {', '.join(f'{n:,} {op}' for op, n in counts)}."),
+            Note(
+                f"Leaves: {len(recording.leaves):,}. Ops: {', '.join(f'{n:,} {op}' for op, n in counts)}."
+            ),
             Note("Earlier results are held fixed, as p1, p2, ... For more, use .worked(leaf)."),
             *tail._sheet.blocks,
             *[Heading("Gradients over the whole graph")] * bool(labelled),
-            *(Note(f"{recording.labels[x]}: {g}") for x, g in zip(labelled[:12], numbers, strict=False)),
+            *(
+                Note(f"{recording.labels[x]}: {g}")
+                for x, g in zip(labelled[:12], numbers, strict=False)
+            ),
         ]
         return tail._writer.sheet(blocks)
 

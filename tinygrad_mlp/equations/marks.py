@@ -39,6 +39,9 @@ class Marks:
     def symbol(self, symbol: Symbol) -> str:
         return symbol.text
 
+    def entry_of(self, whole: str, indices: list[str]) -> str:
+        return self.symbol(Symbol(whole, f"{{{whole}}}").entry(indices))
+
     def is_raised(self, symbol: Symbol) -> bool:
         """Whether a power of this symbol needs brackets."""
         return symbol.text.endswith("⁾")
@@ -102,6 +105,7 @@ class LatexMarks(Marks):
         if math.isnan(x):
             return r"\text{nan}"
         mantissa, _, exponent = f"{x + 0.0:.{digits}g}".replace("inf", r"\infty").partition("e")
+        mantissa = f"{{{mantissa}}}" if x < 0 else mantissa  # a sign, not a subtraction
         return f"{mantissa} \\cdot 10^{{{int(exponent)}}}" if exponent else mantissa
 
     def brackets(self, text: str) -> str:

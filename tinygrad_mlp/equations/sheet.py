@@ -57,7 +57,7 @@ def _padded(text: str, width: int) -> str:
     return text + " " * (width - _width(text))
 
 
-def _rows(sides: list[str], looks: list[str], room: int) -> list[str]:
+def _rows(sides: list[str], looks: list[str], room: float) -> list[str]:
     """The right-hand sides, joined by = into rows. `looks` are the same sides as text."""
     rows, used = [sides[1]], _width(looks[0]) + _width(looks[1])
     for side, look in zip(sides[2:], looks[2:], strict=True):
@@ -74,19 +74,21 @@ class Sheet:
     """Print it, or ask for its `.latex()`."""
 
     def __init__(self, blocks: Sequence[Block], typesetter: Callable[[Marks], Typesetter]) -> None:
+        self.typesetter = typesetter
         self.blocks, self._text, self._latex = blocks, typesetter(TEXT), typesetter(LATEX)
 
     def sides(self, equation: Equation, typeset: Typesetter) -> list[str]:
-        """A side that would read the same as the one before it is left out."""
-        looks = [self._text(side) for side in equation.sides]
-        pairs = enumerate(equation.sides)
-        return [typeset(side) for k, side in pairs if k < 2 or looks[k] != looks[k - 1]]
+        return [typeset(side) for side in self.distinct(equation)]
 
-    def equation_rows(self, equation: Equation, latex: bool, room: int) -> tuple[str, list[str]]:
-        """The left-hand side, and what follows it, broken into rows of about `room` letters."""
-        looks = self.sides(equation, self._text)
-        sides = self.sides(equation, self._latex) if latex else looks
-        return sides[0], _rows(sides, looks, room)
+    def distinct(self, equation: Equation) -> list[Formula]:
+        """The sides, without any that would read the same as the one before it."""
+        looks = [self._text(side) for side in equation.sides]
+        return [side for k, side in enumerate(equation.sides) if k < 2 or looks[k] != looks[k - 1]]
+
+    def equation_rows(self, equation: Equation, typeset: Typesetter, room: float) -> list[str]:
+        """The left-hand side, then what follows it, in rows of about `room` letters."""
+        sides = self.sides(equation, typeset)
+        return [sides[0], *_rows(sides, self.sides(equation, self._text), room)]
 
     def __str__(self) -> str:
         lines: list[tuple[str, str]] = []
@@ -98,7 +100,7 @@ class Sheet:
             elif isinstance(block, Table):
                 lines += [(line, "") for line in self._text_table(block)]
             else:
-                left, (first, *more) = self.equation_rows(block, latex=False, room=WIDTH)
+                left, first, *more = self.equation_rows(block, self._text, WIDTH)
                 rows = [f"  {left} = {first}", *(f"  {' ' * _width(left)} = {row}" for row in more)]
                 lines += [(row, "") for row in rows[:-1]] + [(rows[-1], printable(block.reason))]
         column = max((_width(a) for a, why in lines if why and _width(a) <= WIDTH), default=24) + 3
@@ -139,7 +141,7 @@ class Sheet:
             elif isinstance(block, Table):
                 rows.append("&" + self._latex_table(block))
             else:
-                left, parts = self.equation_rows(block, latex=True, room=70)
+                left, *parts = self.equation_rows(block, self._latex, 70)
                 row = f"&\\quad {left} = " + " \\\\\n&\\qquad\\quad = ".join(parts)
                 if reason := latex_words(block.reason, "textit"):
                     row = f"{row} &&{reason}" if reasons_fit_beside else f"&{reason} \\\\\n{row}"

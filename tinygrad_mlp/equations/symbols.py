@@ -52,6 +52,8 @@ class Symbol:
     base: str
     sub: str = ""
     sup: str = ""
+    #: The indices at the end of `text`, after the underscore.
+    indices: str = ""
 
     def entry(self, subscripts: list[str]) -> "Symbol":
         """W becomes w_ji."""
@@ -62,7 +64,7 @@ class Symbol:
         if base == "W":
             text, base = text.replace("W", "w", 1), "w"
         sub = ",".join(filter(None, (self.sub, joined.replace("′", "'"))))
-        return Symbol(f"{text}_{joined}" if joined else text, base, sub, self.sup)
+        return Symbol(f"{text}_{joined}" if joined else text, base, sub, self.sup, joined)
 
     def accented(self, mark: str, command: str) -> "Symbol":
         at = 2 if self.text.startswith("⟨") else 1
@@ -104,7 +106,9 @@ def from_label(label: str, is_array: bool) -> Symbol:
     else:
         symbol = Symbol(f"{letter}{number}[{suffix}]", base, sup=",".join(marks))
     if place:
-        return replace(symbol.entry([str(int(k) + 1) for k in place.split(",")]), text=text)
+        return replace(
+            symbol.entry([str(int(k) + 1) for k in place.split(",")]), text=text, indices=""
+        )
     return symbol
 
 

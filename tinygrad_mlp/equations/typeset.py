@@ -100,8 +100,7 @@ class Typesetter:
                     return self._symbol(symbol.entry(at) if subscripts else symbol)
                 if not at:
                     return self._piece(array)
-                whole = self._within(array, ATOM)
-                return marks.symbol(Symbol(whole, f"{{{whole}}}").entry(at)), POWER
+                return marks.entry_of(self._within(array, ATOM), at), POWER
             case Shown(shown):
                 return self._piece(shown)
             case Plus(parts):
@@ -175,7 +174,7 @@ class Typesetter:
             return self._piece(factors[0][0])
         text, holds, seen_array = "", POWER if len(factors) == 1 else PRODUCT, False
         several_arrays = sum(_ndim(x) > 0 for x, _ in factors) > 1
-        has_numbers = any(not _is_symbolic(x) for x, _ in factors[1:])
+        has_numbers = any(not is_symbolic(x) for x, _ in factors[1:])
         has_words = any(self._is_word(x) for x, _ in factors)
         between = "×" if has_numbers else "·" if has_words else " "
         for n, (x, power) in enumerate(factors):
@@ -280,14 +279,14 @@ def _shown(formula: Formula) -> Formula:
     return _shown(formula.shown) if isinstance(formula, Shown) else formula
 
 
-def _is_symbolic(formula: Formula) -> bool:
+def is_symbolic(formula: Formula) -> bool:
     match formula:
         case Number():
             return False
         case Times(_, factors):
-            return any(_is_symbolic(x) for x, _ in factors)
+            return any(is_symbolic(x) for x, _ in factors)
         case Plus(parts) | Call(_, parts):
-            return any(map(_is_symbolic, parts))
+            return any(map(is_symbolic, parts))
     return True
 
 

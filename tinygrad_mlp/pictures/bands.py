@@ -14,9 +14,11 @@ def wrap(scene: Scene) -> None:
     # A leaf goes with its first user, and not with its own column.
     level = {box: k - (box.kind != "op" and k > 0) for box, k in depth.items()}
     columns = [[box for box in depth if depth[box] == k] for k in range(max(depth.values()) + 1)]
-    width = sum(70 + max(text_width(c.text) for box in boxes for c in box.cells) for boxes in columns)
+    width = sum(
+        70 + max(text_width(c.text) for box in boxes for c in box.cells) for boxes in columns
+    )
     height = max(sum(LINE * len(box.cells) + 30 for box in boxes) for boxes in columns)
-    count = round((width / (height + 40) / (16 / 9)) ** 0.5) if width > 1600 else 1
+    count = round((width / (height + 40) / 1.4) ** 0.5) if width > 1600 else 1
 
     def carried(cut: int) -> int:
         return len({w.start for w in scene.wires if level[w.start] >= cut > level[w.end]})

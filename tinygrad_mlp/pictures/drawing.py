@@ -85,7 +85,9 @@ def build_scene(subject: Subject, level: str | None) -> tuple[Scene, Subject]:
     if is_scalar(recording):
         levels = ["op"]
     else:
-        levels = ["scalar"] * (unrolled_size(recording) <= 80 and not subject.sample)
+        # Beyond a single neuron, the classic diagram shows the same numbers more plainly.
+        most = 24 if has_layers else 80
+        levels = ["scalar"] * (unrolled_size(recording) <= most and not subject.sample)
     levels += ["neuron", "layer"] if has_layers else ["op"]
     *candidates, last = dict.fromkeys(levels)
     for name in candidates:
@@ -109,14 +111,21 @@ class Drawing:
     def svg(self) -> str:
         text = rendered(self.dot, "svg").decode()
         # Graphviz's titles would show as tooltips with internal names.
-        return re.sub(r"<title>.*?</title>\n|<!--.*?-->\n", "", text[text.index("<svg") :], flags=re.S)
+        return re.sub(
+            r"<title>.*?</title>\n|<!--.*?-->\n", "", text[text.index("<svg") :], flags=re.S
+        )
 
-    @cached_property
-    def _zoom(self) -> float:
-        """Pixels per point when the picture is fitted to a slide."""
+    @property
+    def points(self) -> tuple[float, float]:
+        """The picture's width and height."""
         size = re.search(r'viewBox="\S+ \S+ (\S+) (\S+)"', self.svg())
         assert size is not None
-        return min(pixels / float(points) for pixels, points in zip(SLIDE, size.groups(), strict=True))
+        return float(size[1]), float(size[2])
+
+    @property
+    def _zoom(self) -> float:
+        """Pixels per point when the picture is fitted to a slide."""
+        return min(pixels / points for pixels, points in zip(SLIDE, self.points, strict=True))
 
     @property
     def text_size(self) -> float:
@@ -136,7 +145,9 @@ class Drawing:
             case ".pdf":
                 content = rendered(self.dot, "pdf")
             case _:
-                raise ValueError(f"The name must end in .svg, .png, .pdf or .dot, not {path.name!r}.")
+                raise ValueError(
+                    f"The name must end in .svg, .png, .pdf or .dot, not {path.name!r}."
+                )
         path.write_bytes(content)
         return path
 

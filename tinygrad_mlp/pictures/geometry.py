@@ -42,7 +42,9 @@ def stack(boxes: Sequence[Box], x: float, height: float) -> None:
 def side(box: Box, direction: int, offset: float = 0) -> Point:
     """A point on the right (1) or left (−1) edge. `offset` runs from −1 at the top to 1."""
     assert box.centre is not None
-    return box.centre[0] + direction * box.size[0] / 2, box.centre[1] + offset * (box.size[1] / 2 - 9)
+    return box.centre[0] + direction * box.size[0] / 2, box.centre[1] + offset * (
+        box.size[1] / 2 - 9
+    )
 
 
 def straight(a: Point, b: Point) -> list[Point]:
@@ -52,7 +54,18 @@ def straight(a: Point, b: Point) -> list[Point]:
 def detour(a: Point, b: Point, left: float, right: float, y: float) -> list[Point]:
     """From a to b along the height y, which it keeps between x = left and x = right."""
     rise, fall = (a[0] + left) / 2, (right + b[0]) / 2
-    return [a, (rise, a[1]), (rise, y), (left, y), (left, y), (right, y), (right, y), (fall, y), (fall, b[1]), b]
+    return [
+        a,
+        (rise, a[1]),
+        (rise, y),
+        (left, y),
+        (left, y),
+        (right, y),
+        (right, y),
+        (fall, y),
+        (fall, b[1]),
+        b,
+    ]
 
 
 def _points_on(path: Sequence[Point], count: int) -> np.ndarray:  # type: ignore[type-arg]
@@ -70,7 +83,10 @@ def place_labels(wires: Sequence[Wire], obstacles: Sequence[Wire]) -> bool:
 
     Returns False if some label finds no free spot.
     """
-    left, right = min((w.path[0][0] for w in wires), default=0), max((w.path[-1][0] for w in wires), default=0)
+    left, right = (
+        min((w.path[0][0] for w in wires), default=0),
+        max((w.path[-1][0] for w in wires), default=0),
+    )
     near = (wire for wire in obstacles if wire.path[0][0] < right and wire.path[-1][0] > left)
     tracks = {wire: _points_on(wire.path, 81) for wire in near}
     options = []
@@ -78,11 +94,18 @@ def place_labels(wires: Sequence[Wire], obstacles: Sequence[Wire]) -> bool:
         assert wire.label is not None
         half = np.array([text_width(wire.label.text) / 2 + 3, LINE / 2 + 1])
         spots = tracks[wire][::2]
-        spots = spots[(spots[:, 0] > wire.path[0][0] + half[0] + 12) & (spots[:, 0] < wire.path[-1][0] - half[0] - 12)]
+        spots = spots[
+            (spots[:, 0] > wire.path[0][0] + half[0] + 12)
+            & (spots[:, 0] < wire.path[-1][0] - half[0] - 12)
+        ]
         if len(wire.path) > 4:
             spots = spots[abs(spots[:, 1] - wire.path[3][1]) < 1]
-        others = np.concatenate([np.full((1, 2), 1e6), *(t for w, t in tracks.items() if w is not wire)])
-        clearance = np.maximum(*(abs(spots[:, k, None] - others[:, k]) / half[k] for k in (0, 1))).min(axis=1)
+        others = np.concatenate(
+            [np.full((1, 2), 1e6), *(t for w, t in tracks.items() if w is not wire)]
+        )
+        clearance = np.maximum(
+            *(abs(spots[:, k, None] - others[:, k]) / half[k] for k in (0, 1))
+        ).min(axis=1)
         # Among spots that are clear enough, those nearest to the neuron keep its weights together.
         options.append((wire, half, spots, np.minimum(clearance, 1.4) + 1e-5 * spots[:, 0]))
     placed: list[tuple[np.ndarray, np.ndarray]] = []  # type: ignore[type-arg]

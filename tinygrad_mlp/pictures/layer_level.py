@@ -20,12 +20,23 @@ def layer_scene(subject: Subject) -> tuple[Scene, Subject]:
     layers, root = network.layers, subject.recording.root
     hidden = layers[5:-5] if len(layers) > MOST_LAYERS else []
     first = next(iter(layers[0].signals), None)
-    shape = first.shape if len(layers[0].signals) == 1 and first is not None else (len(layers[0].signals),)
+    shape = (
+        first.shape
+        if len(layers[0].signals) == 1 and first is not None
+        else (len(layers[0].signals),)
+    )
     inputs = [part(node) for layer in layers for node in layer.signals if not network.depth(node)]
-    box_of = {0: scene.add(Box([Cell("input", "title"), Cell(spelled_shape(shape) or "1")], "leaf", inputs))}
+    box_of = {
+        0: scene.add(
+            Box([Cell("input", "title"), Cell(spelled_shape(shape) or "1")], "leaf", inputs)
+        )
+    }
     norms: dict[Box, float] = {}
     for layer in layers:
-        held = [part(node) for node in (*layer.nets, *map(network.output_of.get, layer.nets), *layer.weights)]
+        held = [
+            part(node)
+            for node in (*layer.nets, *map(network.output_of.get, layer.nets), *layer.weights)
+        ]
         if not hidden or not hidden[0].number <= layer.number <= hidden[-1].number:
             box = scene.add(Box(_cells(network, layer), "op", held))
             if subject.has_gradients:
@@ -52,7 +63,9 @@ def layer_scene(subject: Subject) -> tuple[Scene, Subject]:
     if norms:
         _add_bars(scene, norms, subject)
         loss = subject.loss_name
-        scene.caption.append(f"Bars: the norm of ∂{loss}/∂(the layer's weights and biases), on a log scale")
+        scene.caption.append(
+            f"Bars: the norm of ∂{loss}/∂(the layer's weights and biases), on a log scale"
+        )
     return scene, subject
 
 
@@ -71,13 +84,19 @@ def _cells(network: Network, layer: Layer) -> list[Cell]:
     subject, net = network.subject, layer.nets[0]
     matrices = [w for w in layer.weights if len(w.shape) == 2]
     count = sum(math.prod(w.shape) for w in layer.weights)
-    weights = f"W {spelled_shape(matrices[0].shape)}" if len(matrices) == 1 else plural(count, "weight")
-    shape = spelled_shape(net.shape) if len(layer.nets) == 1 else str(sum(v.size for v in layer.nets))
+    weights = (
+        f"W {spelled_shape(matrices[0].shape)}" if len(matrices) == 1 else plural(count, "weight")
+    )
+    shape = (
+        spelled_shape(net.shape) if len(layer.nets) == 1 else str(sum(v.size for v in layer.nets))
+    )
     lines = [network.activation(net)[0] or "custom", weights, f"out {shape or 1}"]
     cells = [Cell(f"layer {layer.number}", "title"), *map(Cell, lines)]
     if subject.has_gradients:
         shows = part(net) if len(layer.nets) == 1 else None
-        cells.append(Cell(f"|δ| {subject.number(_norm(subject, layer.nets), 2)}", "gradient", shows))
+        cells.append(
+            Cell(f"|δ| {subject.number(_norm(subject, layer.nets), 2)}", "gradient", shows)
+        )
     return cells
 
 
@@ -93,7 +112,11 @@ def _arrange(scene: Scene) -> None:
         if span == 1:
             wire.path = geometry.straight(geometry.side(wire.start, 1), geometry.side(wire.end, -1))
         else:
-            a, b = ((box.centre[0] + shift, box.size[1] / 2) for box, shift in ((wire.start, 12), (wire.end, -12)) if box.centre)
+            a, b = (
+                (box.centre[0] + shift, box.size[1] / 2)
+                for box, shift in ((wire.start, 12), (wire.end, -12))
+                if box.centre
+            )
             low = bottom + 30 + 16 * span
             wire.path = [a, (a[0], low), (b[0], low), b]
 

@@ -60,8 +60,12 @@ class Network:
         self._constants: dict[Any, Constant] = {}
         self._sources: dict[Any, Any] = {}
         #: Each net input's activation node, and the other way round.
-        self.output_of = {a.args[0]: a for a in self.roles.activations if a.args[0] in self.roles.net_inputs}
-        self.net_of = {v: v for v in self.roles.net_inputs} | {a: v for v, a in self.output_of.items()}
+        self.output_of = {
+            a.args[0]: a for a in self.roles.activations if a.args[0] in self.roles.net_inputs
+        }
+        self.net_of = {v: v for v in self.roles.net_inputs} | {
+            a: v for v, a in self.output_of.items()
+        }
         self.layers = [Layer(k + 1) for k in range(self.roles.layer[self.recording.root])]
         for node in self.recording.order:
             if node in self.roles.net_inputs:
@@ -110,7 +114,13 @@ class Network:
             if arg is None:
                 return (False, self.depth(product.args[1 - i]) > 0)
             shared = len(self.recording.users[arg]) if not arg.shape else 0
-            return arg in self._known_weights, not self.depth(arg), arg.op is None, -shared, arg.ndim
+            return (
+                arg in self._known_weights,
+                not self.depth(arg),
+                arg.op is None,
+                -shared,
+                arg.ndim,
+            )
 
         first, second = likelihood(0), likelihood(1)
         return int(second > first or (second == first and product.ndim == 2))
@@ -143,10 +153,17 @@ class Network:
         sample = self.subject.sample
         sizes = [net.shape[axis] for axis in samples]
         if samples and not -np.prod(sizes) <= sample < np.prod(sizes):
-            raise ValueError(f"There is no sample {sample}: the batch has {np.prod(sizes)}, counted from 0.")
-        fixed = dict(zip(samples, np.unravel_index(sample % int(np.prod(sizes)), sizes), strict=True))
+            raise ValueError(
+                f"There is no sample {sample}: the batch has {np.prod(sizes)}, counted from 0."
+            )
+        fixed = dict(
+            zip(samples, np.unravel_index(sample % int(np.prod(sizes)), sizes), strict=True)
+        )
         ranges = [1 if axis in fixed else n for axis, n in enumerate(net.shape)]
-        return [tuple(int(fixed.get(a, k)) for a, k in enumerate(place)) for place in np.ndindex(*ranges)]
+        return [
+            tuple(int(fixed.get(a, k)) for a, k in enumerate(place))
+            for place in np.ndindex(*ranges)
+        ]
 
     batch = 1
 
@@ -164,7 +181,10 @@ class Network:
                     w, s = (tuple(at[i] for i in side) for side in sides)
                     found += self._links((weight, w), (signal, s))
             else:
-                w, s = (None if x is None else (x, _broadcast_place(here, x.shape)) for x in (weight, signal))
+                w, s = (
+                    None if x is None else (x, _broadcast_place(here, x.shape))
+                    for x in (weight, signal)
+                )
                 found += self._links(w, s)
         return found
 
@@ -191,10 +211,26 @@ class Network:
                 count = 1 if isinstance(node.op, Index) else len(node.args)
                 shapes = [np.shape(x) for x in node.inputs[:count]]
                 starts = np.cumsum([0, *map(np.prod, shapes)]).astype(int)
-                if isinstance(node.op, Index) and not node.shape and all(type(k) is int for k in node.op.key):
-                    return self._unmoved((self._arg(node, 0), tuple(k % n for k, n in zip(node.op.key, shapes[0], strict=True))))
-                serials = [np.arange(a, b, 1.0).reshape(s) for a, b, s in zip(starts, starts[1:], shapes, strict=False)]
-                self._sources[node] = np.asarray(node.op(*serials, *node.inputs[count:])), starts, shapes
+                if (
+                    isinstance(node.op, Index)
+                    and not node.shape
+                    and all(type(k) is int for k in node.op.key)
+                ):
+                    return self._unmoved(
+                        (
+                            self._arg(node, 0),
+                            tuple(k % n for k, n in zip(node.op.key, shapes[0], strict=True)),
+                        )
+                    )
+                serials = [
+                    np.arange(a, b, 1.0).reshape(s)
+                    for a, b, s in zip(starts, starts[1:], shapes, strict=False)
+                ]
+                self._sources[node] = (
+                    np.asarray(node.op(*serials, *node.inputs[count:])),
+                    starts,
+                    shapes,
+                )
             moved, starts, shapes = self._sources[node]
             i = int(np.searchsorted(starts, moved[place], "right")) - 1
             place = tuple(map(int, np.unravel_index(int(moved[place]) - starts[i], shapes[i])))
@@ -226,7 +262,11 @@ class Network:
         """A net input's activation by name, and its output. A cross-entropy has its own built in."""
         if net in self.output_of:
             return self.output_of[net].op.name, self.value(self.output_of[net])
-        users = [u for user in self.recording.users[net] for u in (self.recording.users[user] if user.op.rearranges else [user])]
+        users = [
+            u
+            for user in self.recording.users[net]
+            for u in (self.recording.users[user] if user.op.rearranges else [user])
+        ]
         for user in users:
             if isinstance(user.op, LogSoftmax) and user.shape == net.shape:
                 return "softmax", np.exp(user.output)
@@ -237,4 +277,6 @@ class Network:
 
 
 def _broadcast_place(place: Place, shape: Shape) -> Place:
-    return tuple(k if n > 1 else 0 for k, n in zip(place[len(place) - len(shape) :], shape, strict=True))
+    return tuple(
+        k if n > 1 else 0 for k, n in zip(place[len(place) - len(shape) :], shape, strict=True)
+    )

@@ -71,7 +71,9 @@ class _Builder:
         focus = self.subject.focus
         return focus is not None and part(*focus).overlaps(part(node, place))
 
-    def _column(self, heading: str, rank: float, boxes: list[Box], before: int, total: int, noun: str) -> Column:
+    def _column(
+        self, heading: str, rank: float, boxes: list[Box], before: int, total: int, noun: str
+    ) -> Column:
         column = Column(heading, rank, boxes)
         if total > len(boxes):
             column.gap = Box([Cell(f"{total - len(boxes):,} more", "quiet")], "fold")
@@ -91,10 +93,14 @@ class _Builder:
             return self._is_focus(net, place) or self._is_focus(network.output_of.get(net), place)
 
         kept, before = self._kept(neurons, MOST_NEURONS, pinned)
-        boxes = [self._neuron(number + 1, net, place, len(neurons)) for number, (net, place) in kept]
+        boxes = [
+            self._neuron(number + 1, net, place, len(neurons)) for number, (net, place) in kept
+        ]
         kinds = dict.fromkeys(network.activation(net)[0] for net in layer.nets[:50])
         heading = ", ".join(filter(None, [f"layer {layer.number}", *kinds]))
-        column = self._column(heading, layer.number, boxes, before, len(neurons), f"neurons in layer {layer.number}")
+        column = self._column(
+            heading, layer.number, boxes, before, len(neurons), f"neurons in layer {layer.number}"
+        )
         self.column_of.update(dict.fromkeys(layer.nets, column))
 
     def _neuron(self, number: int, net: Any, place: tuple[int, ...], of: int) -> Box:
@@ -104,22 +110,34 @@ class _Builder:
         biases = [link.weight for link in links if link.signal is None and link.weight]
 
         def name(node: Any, letter: str) -> str:
-            own = subject.recording.labels.get(node) if node is not None and not node.shape else None
+            own = (
+                subject.recording.labels.get(node) if node is not None and not node.shape else None
+            )
             return own or letter + mark
 
         cells = []
         if biases:
             total = sum(map(network.at, biases))
             cells.append(Cell(f"b{mark} = {subject.number(total)}", "quiet", _key(biases[0])))
-        cells.append(Cell(f"{name(net, 'v')} = {subject.number(network.at((net, place)))}", "value", part(net, place)))
+        cells.append(
+            Cell(
+                f"{name(net, 'v')} = {subject.number(network.at((net, place)))}",
+                "value",
+                part(net, place),
+            )
+        )
         if (y := network.activation(net)[1]) is not None:
-            shows = part(net if output is None else output, place)
-            cells.append(Cell(f"{name(output, 'y')} = {subject.number(np.asarray(y)[place])}", "value", shows))
+            shows = Part(id(net), place, squashed=True) if output is None else part(output, place)
+            cells.append(
+                Cell(
+                    f"{name(output, 'y')} = {subject.number(np.asarray(y)[place])}", "value", shows
+                )
+            )
         if subject.has_gradients:
             delta = subject.sign * np.asarray(subject.gradient(net))[place]
             cells.append(Cell(f"δ{mark} = {subject.number(delta)}", "gradient", part(net, place)))
-        box = Box(cells, "op", [part(net, place), part(output, place), *map(_key, biases)])
-        self.box_at[part(net, place)] = self.box_at[part(output, place)] = box
+        box = Box(cells, "op", [*(c.shows for c in cells if c.shows), *map(_key, biases)])
+        self.box_at.update({part(node, place): box for node in (net, output) if node is not None})
         self.links[box] = [link for link in links if link.signal]
         return box
 
@@ -148,18 +166,28 @@ class _Builder:
                     depth = network.depth(link.signal[0])
                     by_rank.setdefault(depth and depth + 0.5, {})[_key(link.signal)] = link.signal
         for rank, spots in by_rank.items():
-            first_use = {node: k for k, node in enumerate(dict.fromkeys(s[0] for s in spots.values()))}
+            first_use = {
+                node: k for k, node in enumerate(dict.fromkeys(s[0] for s in spots.values()))
+            }
             listed = sorted(spots.values(), key=lambda spot: (first_use[spot[0]], spot[1]))
             kept, before = self._kept(listed, MOST_INPUTS, self._is_pinned_input)
             boxes = [self._signal(number + 1, spot, rank > 0) for number, spot in kept]
             heading = "inputs" if not rank else listed[0][0].op.name.replace("mul", "scaled")
-            column = self._column(heading, rank, boxes, before, len(listed), "values" if rank else "inputs")
+            column = self._column(
+                heading, rank, boxes, before, len(listed), "values" if rank else "inputs"
+            )
             self.column_of.update(dict.fromkeys(first_use, column))
             for _, (node, place) in kept if rank else ():
                 nets, by_entry = network.upstream(node)
                 for net in nets:
                     own = self.box_at.get(part(net, place)) if by_entry else None
-                    starts = [own] if own else [] if by_entry and len(self.column_of[net].boxes) > 1 else self.column_of[net].boxes
+                    starts = (
+                        [own]
+                        if own
+                        else []
+                        if by_entry and len(self.column_of[net].boxes) > 1
+                        else self.column_of[net].boxes
+                    )
                     self._join(starts, [self.box_at[part(node, place)]])
 
     def _is_pinned_input(self, spot: Spot) -> bool:
@@ -174,7 +202,11 @@ class _Builder:
         if label is None:
             name = f"{'u' if is_inner else 'x'}{number}"
         elif place:
-            name = label + (str(place[-1] + 1).translate(_LOWERED) if label[-1].isdigit() else str(place[-1] + 1))
+            name = label + (
+                str(place[-1] + 1).translate(_LOWERED)
+                if label[-1].isdigit()
+                else str(place[-1] + 1)
+            )
         else:
             name = label
         cell = Cell(f"{name} = {self.subject.number(self.network.at(spot))}", "value", _key(spot))
@@ -200,7 +232,7 @@ class _Builder:
                 self._join([start], [box])
             else:
                 w, held = network.at(link.weight), _key(link.weight)
-                label = Cell(self.subject.number(w, 1), "value", held)
+                label = Cell(self.subject.number(w, 1), "value", held, fewer=1)
                 self.scene.wires.append(Wire(start, box, label, w, [held]))
 
     def _add_result(self) -> None:
@@ -213,10 +245,18 @@ class _Builder:
         self.columns.append(Column("", len(self.network.layers) + 1, [box]))
         for net in self.network.upstream(root)[0]:
             column = self.column_of[net]
-            self._join([b for b in column.boxes if b is not column.gap or len(column.boxes) == 1], [box])
-        drawn = {held.node for element in (*self.box_at.values(), *self.scene.wires) for held in element.holds}
+            self._join(
+                [b for b in column.boxes if b is not column.gap or len(column.boxes) == 1], [box]
+            )
+        drawn = {
+            held.node
+            for element in (*self.box_at.values(), *self.scene.wires)
+            for held in element.holds
+        }
         depth, layer = len(self.network.layers), self.subject.roles.layer
-        box.holds += [part(n) for n in subject.recording.labels if layer[n] == depth and id(n) not in drawn]
+        box.holds += [
+            part(n) for n in subject.recording.labels if layer[n] == depth and id(n) not in drawn
+        ]
 
     def _arrange(self) -> None:
         scene, columns = self.scene, sorted(self.columns, key=lambda column: column.rank)
@@ -230,7 +270,13 @@ class _Builder:
         height = max(height, min(180 + 28 * max(counts), 620))
         x = 0.0
         for column, width, count in zip(columns, widths, counts, strict=True):
-            x += 0 if column is columns[0] else 70 if not count else min(120 + 17 * count, 480 if count <= MOST_LABELS else 300)
+            x += (
+                0
+                if column is columns[0]
+                else 70
+                if not count
+                else min(120 + 17 * count, 480 if count <= MOST_LABELS else 300)
+            )
             column.x, column.width = x + width / 2, width
             geometry.stack(column.boxes, column.x, height)
             x += width
@@ -240,17 +286,26 @@ class _Builder:
             scene.boxes += column.boxes
             if column.heading:
                 scene.add(Box([Cell(column.heading, "title")], "text", centre=(column.x, top - 26)))
-        largest = max((abs(w.strength) for w in scene.wires if w.strength and np.isfinite(w.strength)), default=1.0)
+        largest = max(
+            (abs(w.strength) for w in scene.wires if w.strength and np.isfinite(w.strength)),
+            default=1.0,
+        )
         for wire in scene.wires:
-            wire.strength = wire.strength and float(np.clip(np.nan_to_num(wire.strength / largest), -1, 1))
+            wire.strength = wire.strength and float(
+                np.clip(np.nan_to_num(wire.strength / largest), -1, 1)
+            )
         for column, group in zip(columns, groups, strict=True):
             labelled = [wire for wire in group if wire.label and wire in scene.wires]
             if len(labelled) > MOST_LABELS or not geometry.place_labels(labelled, scene.wires):
-                scene.folded.append(f"the numbers on the weights of {column.heading.partition(',')[0]}")
+                scene.folded.append(
+                    f"the numbers on the weights of {column.heading.partition(',')[0]}"
+                )
                 for wire in labelled:
                     wire.label = wire.label_at = None
 
-    def _route(self, columns: list[Column], position: dict[Box, int], groups: list[list[Wire]], top: float) -> int:
+    def _route(
+        self, columns: list[Column], position: dict[Box, int], groups: list[list[Wire]], top: float
+    ) -> int:
         """Draw each wire. One that skips a column goes around. Returns how many go over the top."""
         lanes = {-1: 0, 1: 0}
         for group in groups:
@@ -259,10 +314,23 @@ class _Builder:
                 self.scene.folded.append(f"{len(skips) - 2} of {len(skips)} skip connections")
                 self.scene.wires = [w for w in self.scene.wires if w not in skips[1:-1]]
         wires = self.scene.wires
-        way = {w: 0 if position[w.end] - position[w.start] == 1 else -1 if w.start.centre[1] <= 0 else 1 for w in wires}  # type: ignore[index]
-        for wire in sorted(wires, key=lambda w: (way[w] * w.start.centre[1], way[w] * w.end.centre[1])):  # type: ignore[index]
-            arriving = sorted((w for w in wires if w.end is wire.end), key=lambda w: (way[w], w.start.centre[1]))  # type: ignore[index]
-            offset = np.linspace(-1, 1, len(arriving))[arriving.index(wire)] if len(arriving) > 1 else 0
+        way = {
+            w: 0
+            if position[w.end] - position[w.start] == 1
+            else -1
+            if w.start.centre[1] <= 0
+            else 1
+            for w in wires
+        }  # type: ignore[index]
+        for wire in sorted(
+            wires, key=lambda w: (way[w] * w.start.centre[1], way[w] * w.end.centre[1])
+        ):  # type: ignore[index]
+            arriving = sorted(
+                (w for w in wires if w.end is wire.end), key=lambda w: (way[w], w.start.centre[1])
+            )  # type: ignore[index]
+            offset = (
+                np.linspace(-1, 1, len(arriving))[arriving.index(wire)] if len(arriving) > 1 else 0
+            )
             a, b = geometry.side(wire.start, 1), geometry.side(wire.end, -1, float(offset))
             if not way[wire]:
                 wire.path = geometry.straight(a, b)

@@ -129,7 +129,9 @@ class _Builder:
             if is_link and arg.label is None and len(recording.users[arg]) == 1:
                 self._inner.setdefault(node, []).append(arg)
                 pending += [(arg, 1), (arg, 0)]
-            elif not (node.op is ops.add and arg is None and np.all(user.inputs[i] == 0) and not found):
+            elif not (
+                node.op is ops.add and arg is None and np.all(user.inputs[i] == 0) and not found
+            ):
                 found.append((user, i))  # but not the 0 that Python's sum starts from
         if isinstance(node, View) and all(isinstance(u, View) for u in self._some_users(node.base)):
             found = []  # a weight view stands for itself
@@ -203,9 +205,13 @@ class _Builder:
         key = (x.shape, x.tobytes())
         if key not in self._constants:
             subject = self.subject
-            name = subject.recording.names.distinct(constant_wish(user, subject.roles, subject.recording))
+            name = subject.recording.names.distinct(
+                constant_wish(user, subject.roles, subject.recording)
+            )
             lines = [name, f"shape {spelled_shape(x.shape)}", subject.summary(x)]
-            self._constants[key] = self.scene.add(Box([Cell(t, "quiet") for t in lines], "constant"))
+            self._constants[key] = self.scene.add(
+                Box([Cell(t, "quiet") for t in lines], "constant")
+            )
         return self._constants[key]
 
     def _connect(self, node: Any) -> None:

@@ -42,8 +42,8 @@ class Look:
     lit: Container[Box | Wire] = ()
     hidden: Container[Cell] = ()
     replaced: Mapping[Cell, str] = field(default_factory=dict)
-    #: Graphviz markup for the top of the picture.
-    heading: str = ""
+    #: Table rows, in Graphviz's markup, to go under the caption.
+    footer: str = ""
 
 
 def escaped(text: str) -> str:
@@ -87,13 +87,15 @@ class _Dot:
     def _captions(self, scene: Scene) -> None:
         lines = [*scene.caption, *["Folded: " + "; ".join(scene.folded)] * bool(scene.folded)]
         rows = "".join(self._row(Cell(line, "quiet")) for line in lines)
-        if rows or self.look.heading:
+        if rows or self.look.footer:
             spacer = '<TR><TD HEIGHT="10"></TD></TR>'
-            self.graph.attr(label=_table(spacer + rows + self.look.heading), labelloc="b")
+            self.graph.attr(label=_table(spacer + rows + self.look.footer), labelloc="b")
 
     def _row(self, cell: Cell, colour: str = "") -> str:
-        text = escaped(self.look.replaced.get(cell, cell.text)) or " "
-        colour = "transparent" if cell in self.look.hidden else colour or self.colours[cell.role]
+        text, colour = self.look.replaced.get(cell, cell.text), colour or self.colours[cell.role]
+        if cell in self.look.hidden:  # a blank must keep its size, or the layout would change
+            text, colour = (cell.question, colour) if cell.question else (text, "transparent")
+        text = escaped(text) or " "
         text = f"<B>{text}</B>" if cell.role == "title" or cell in self.look.replaced else text
         return f'<TR><TD HEIGHT="{LINE}"><FONT COLOR="{colour}">{text}</FONT></TD></TR>'
 
@@ -109,7 +111,12 @@ class _Dot:
         elif box.kind == "text":
             style = {"shape": "plain", "style": ""}
         elif box.kind == "bar":
-            style = {"style": "filled", "fillcolor": colours["gradient"], "penwidth": "0", "fixedsize": "true"}
+            style = {
+                "style": "filled",
+                "fillcolor": colours["gradient"],
+                "penwidth": "0",
+                "fixedsize": "true",
+            }
         if box.centre:
             width, height = (f"{points / 72:.3f}" for points in box.size)
             style |= {"pos": _spot(box.centre), "width": width, "height": height, "margin": "0"}
@@ -161,7 +168,9 @@ def _spline(path: list[Point], arrow: bool) -> str:
     tip, before = path[-1], next(point for point in reversed(path) if point != path[-1])
     back = 8 / math.dist(tip, before)
     base = (tip[0] + (before[0] - tip[0]) * back, tip[1] + (before[1] - tip[1]) * back)
-    return " ".join([f"e,{_spot(tip)}", *(_spot(base if point == tip else point) for point in path)])
+    return " ".join(
+        [f"e,{_spot(tip)}", *(_spot(base if point == tip else point) for point in path)]
+    )
 
 
 @cache

@@ -15,9 +15,11 @@ class Part(NamedTuple):
 
     node: int
     place: Place | None = None
+    #: Means the softmax or sigmoid of the node, which a cross-entropy works out without recording.
+    squashed: bool = False
 
     def overlaps(self, other: Part) -> bool:
-        if self.node != other.node:
+        if (self.node, self.squashed) != (other.node, other.squashed):
             return False
         return all(a == b for a, b in zip(self.place or (), other.place or (), strict=False))
 
@@ -33,6 +35,14 @@ class Cell:
     text: str
     role: Literal["title", "value", "gradient", "quiet"] = "value"
     shows: Part | None = None
+    #: How many digits fewer than usual its number has.
+    fewer: int = 0
+
+    @property
+    def question(self) -> str:
+        """What stands here while the number is not yet known, if anything does."""
+        name, equals, _ = self.text.rpartition(" = ")
+        return f"{name} = ?" if equals else ""
 
 
 @dataclass(eq=False)

@@ -27,6 +27,10 @@ class Subject:
     #: The node, and the place in it, that must not be folded away.
     focus: tuple[Any, Place] | None = None
 
+    def __post_init__(self) -> None:
+        if self.sign not in (-1, 1):
+            raise ValueError(f"sign must be -1 or +1, not {self.sign!r}.")
+
     @cached_property
     def roles(self) -> Roles:
         return Roles(self.recording)

@@ -134,7 +134,12 @@ class Recording:
         near = {self.root: None}
         for node in (pending := [self.root]):
             for arg in node.args:
-                if arg is not None and arg not in near and len(near) < count and len(arg.args) < count:
+                if (
+                    arg is not None
+                    and arg not in near
+                    and len(near) < count
+                    and len(arg.args) < count
+                ):
                     near[arg] = None
                     pending.append(arg)
         copies: dict[Any, Value] = {}
@@ -143,7 +148,9 @@ class Recording:
             if node not in copies:
                 if node in near and node.op and len(node.args) < count:
                     pairs = zip(node.args, node.inputs, strict=True)
-                    copies[node] = node.op(*[x if arg is None else rebuilt(arg) for arg, x in pairs])
+                    copies[node] = node.op(
+                        *[x if arg is None else rebuilt(arg) for arg, x in pairs]
+                    )
                 else:
                     copies[node] = Value(self.values[node])
                 copies[node].label = self.labels.get(node)

@@ -36,7 +36,7 @@ class Roles:
                 continue
             next_op = users[node][0].op if len(users[node]) == 1 else None
             if self._is_weighting(op, args) or (op is ops.add and not unfinished.isdisjoint(args)):
-                more_to_add = next_op is ops.add and node not in labels
+                more_to_add = next_op is ops.add and node.label is None
                 (unfinished if more_to_add else self.net_inputs).add(node)
             elif op is ops.add and next_op in ACTIVATIONS:
                 if any(arg is not None and arg.op in (ops.mul, ops.add) for arg in args):

@@ -3,7 +3,6 @@
 This is what turns y (1 − y) · (d/y − (1 − d)/(1 − y)) into d − y.
 """
 
-
 import numpy as np
 
 from ..engine import ops

@@ -83,7 +83,9 @@ class Unrolled:
             return np.asarray(node.output, object)
         if isinstance(op, AlongAxes) and not isinstance(op, ProdOfOthers):
             return _along(op, xs[0]).reshape(node.shape)
-        raise NotImplementedError(f"The op {op.name} works on whole arrays, and has no single-number form.")
+        raise NotImplementedError(
+            f"The op {op.name} works on whole arrays, and has no single-number form."
+        )
 
 
 def _each(function: Any, *xs: Any) -> Any:

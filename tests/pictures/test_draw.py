@@ -1,0 +1,214 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import tinygrad_mlp as tg
+from tinygrad_mlp import Value, losses, nn
+
+from .. import graphs
+from ..op_cases import NAMES, samples
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def groups(drawing, kind):
+    return [
+        g for g in ElementTree.fromstring(drawing.svg()).iter(SVG + "g") if g.get("class") == kind
+    ]
+
+
+def lines(group):
+    return [text.text for text in group.iter(SVG + "text")]
+
+
+def texts(drawing):
+    return lines(ElementTree.fromstring(drawing.svg()))
+
+
+def shown(x, digits=4):
+    return f"{x:.{digits}g}".replace("-", "−")
+
+
+def lit(drawing):
+    boxes = (
+        g for g in groups(drawing, "node") if 'fill="#ffe58a"' in ElementTree.tostring(g, "unicode")
+    )
+    return {lines(box)[0].partition(" = ")[0] for box in boxes}
+
+
+def test_the_op_level_shows_values_gradients_and_slopes():
+    a, b = Value(2.0, "a"), Value(5.0, "b")
+    f = a * a - b
+    assert not any("grad" in text for text in texts(tg.draw(f)))
+    f.backward()
+    a.data = 99
+    drawing = tg.draw(f, "op")
+    assert list(map(lines, groups(drawing, "node"))) == [
+        ["a", "data 2", "grad 4"],
+        ["u1 = a × a", "data 4", "grad 1"],
+        ["b", "data 5", "grad −1"],
+        ["f = u1 − b", "data −1", "grad 1"],
+    ]
+    assert sorted(lines(edge)[0] for edge in groups(drawing, "edge")) == ["1", "2", "2", "−1"]
+
+
+def test_a_grad_that_holds_more_than_this_graph_is_pointed_out():
+    x = Value(2.0, "x")
+    y = x * 3
+    y.backward()
+    y.backward()
+    assert "grad 3" in texts(tg.draw(y))
+    assert any(text.startswith("x.grad differs") for text in texts(tg.draw(y)))
+
+
+def test_a_long_sum_is_one_box_and_constants_have_none():
+    drawing = tg.draw(sum(Value(k, f"x{k}") for k in range(5)) * 3)
+    assert [lines(box)[0] for box in groups(drawing, "node")][-2:] == ["u1 = Σ", "f = u1 × 3"]
+    assert len(groups(drawing, "node")) == 7
+
+
+def test_the_neuron_level_agrees_with_the_engine():
+    net, E = graphs.five_three_two()
+    assert not any("δ" in text for text in texts(tg.draw(E)))
+    E.backward()
+    drawing = tg.draw(E)
+    found = texts(drawing)
+    assert (drawing.level, drawing.text_size >= 18) == ("neuron", True)
+    for layer in net.layers:
+        assert all(shown(w, 3) in found for w in layer.W.data.flat)
+        assert all(
+            f"δ{j} = {shown(-g)}" in found for j, g in zip("₁₂₃", layer.b.grad, strict=False)
+        )
+
+
+@pytest.mark.parametrize("level", ["neuron", "op"])
+def test_inputs_run_from_the_top(level):
+    E = graphs.five_three_two()[1] if level == "neuron" else graphs.from_single_numbers()
+    drawing = ElementTree.fromstring(tg.draw(E, level).svg())
+    inputs = [t for t in drawing.iter(SVG + "text") if re.match(r"x\d", t.text)]
+    names = [t.text[:2] for t in sorted(inputs, key=lambda t: float(t.get("y")))]
+    assert names == ["x1", "x2", "x3", "x4", "x5"][: 5 if level == "neuron" else 2]
+
+
+def test_neurons_are_found_however_the_network_was_built():
+    found = texts(tg.draw(graphs.from_single_numbers(), "neuron"))
+    assert {"0.1", "0.2", "0.5", "0.6", "v₁ = −0.25", "b₂ = 0.05", "layer 2, linear"} <= set(found)
+    hidden = nn.MLP(2, [3, 2], seed=0).layers[0]
+    found = texts(tg.draw(graphs.neuron_by_neuron(), "neuron"))
+    assert {*(shown(w, 3) for w in hidden.W.data.flat), "layer 2, softmax"} <= set(found)
+    W = Value([[1.0, 2], [3, 4], [5, 6]])
+    found = texts(tg.draw((Value([[1, 0, 0], [0, 0, 1]]) @ W).tanh().sum(), "neuron", sample=1))
+    assert {"x3 = 1", "v₁ = 5", "v₂ = 6"} <= set(found)
+
+
+def test_a_skip_connection_has_its_own_wires():
+    assert len(groups(tg.draw(graphs.skip_connection(), "neuron"), "edge")) == 9 + 9 + 2 * 6 + 2
+
+
+def test_the_layer_level_shows_gradients_vanish():
+    net, E = graphs.deep()
+    E.backward()
+    drawing = tg.draw(E)
+    norms = [np.hypot(np.linalg.norm(x.W.grad), np.linalg.norm(x.b.grad)) for x in net.layers]
+    assert drawing.level == "layer"
+    assert {shown(norm, 3) for norm in norms} <= set(texts(drawing))
+
+
+def test_the_scalar_level_has_a_box_for_each_weight():
+    example = tg.examples.mazur()
+    example.result.backward()
+    boxes = list(map(lines, groups(tg.draw(example.result, "scalar"), "node")))
+    assert ["W1[0,0]", "data 0.15", "grad 0.0004386"] in boxes
+
+
+def test_highlight_marks_the_paths_to_the_result():
+    assert lit(tg.draw(tg.examples.colah().result, highlight="a")) == {"a", "c", "e"}
+    example = tg.examples.mazur()
+    weight = example.net.layers[1].W[1, 0]
+    assert lit(tg.draw(example.result, "neuron", highlight=weight)) == {"0.5", "b₂", "E"}
+    assert "y2[0]" not in lit(tg.draw(example.result, "scalar", highlight=weight)) >= {"y2[1]", "E"}
+    assert "b₇₁" in lit(tg.draw(graphs.NETWORKS["wide"](), "neuron", highlight="W1[70,300]"))
+
+
+def test_large_graphs_fold_and_say_so():
+    y = x = Value(0.5, "x")
+    for _ in range(5000):
+        y = (y + x).sin()
+    wide = graphs.NETWORKS["wide"]()
+    for drawing in (tg.draw(y), tg.draw(wide, "neuron"), tg.draw(wide, "scalar")):
+        assert len(groups(drawing, "node")) < 80
+        assert any(t.startswith("Folded: ") for t in texts(drawing))
+
+
+@pytest.mark.parametrize("name", graphs.NETWORKS)
+@pytest.mark.parametrize("level", ["op", "scalar", "neuron", "layer"])
+def test_every_network_at_every_level(name, level):
+    E = graphs.NETWORKS[name]()
+    E.backward()
+    assert any(shown(E.data) in text for text in texts(tg.draw(E, level, theme="dark")))
+    assert shown(E.data) in tg.explain(E, level).html()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_op(name):
+    for f, loss, inputs, _ in samples(name, 3):
+        E = loss(tg, *map(Value, inputs))
+        E.backward()
+        for level in (None, "op", "scalar"):
+            assert any(shown(E.data) in text for text in texts(tg.draw(E, level)))
+            assert texts(tg.draw(f(tg, *map(Value, inputs)), level))
+        assert shown(E.data) in tg.explain(E).html()
+
+
+def test_labels_show_as_typed():
+    assert set(graphs.LABELS) <= set(texts(tg.draw(graphs.awkwardly_labelled())))
+    x = [Value(1.0, label) for label in graphs.LABELS[:8]]
+    found = texts(tg.draw(nn.Neuron(8)(x), "neuron"))
+    assert {f"{label} = 1" for label in graphs.LABELS[:8]} <= set(found)
+
+
+def test_formats(tmp_path):
+    drawing = tg.draw(graphs.awkwardly_labelled())
+    starts = {"svg": b"<svg", "png": b"\x89PNG", "PDF": b"%PDF", "dot": b"digraph"}
+    for suffix, start in starts.items():
+        assert drawing.save(tmp_path / f"graph.{suffix}").read_bytes().startswith(start)
+
+
+def test_the_same_bytes_in_every_process_with_no_dot_program():
+    script = (
+        "from tests.graphs import five_three_two; import tinygrad_mlp as tg, sys\n"
+        "E = five_three_two()[1]; E.backward()\n"
+        "for level in ('op', 'scalar', 'neuron', 'layer'):\n"
+        "    sys.stdout.buffer.write(tg.draw(E, level).svg().encode())"
+    )
+    outputs = {
+        subprocess.check_output(
+            [sys.executable, "-c", script],
+            cwd=Path(__file__).parents[2],
+            env={**os.environ, "PATH": "", "PYTHONHASHSEED": str(seed)},
+        )
+        for seed in range(5)
+    }
+    assert [output.count(b"<svg") for output in outputs] == [4]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda E: tg.draw(E, "neurons"), "neuron, layer"),
+        (lambda E: tg.draw(E, "neuron", sample=3), "no sample 3"),
+        (lambda E: tg.draw(losses.mse(nn.Layer(2, 2)(np.eye(2)), np.eye(2)), sample=2), "has 2"),
+        (lambda E: tg.draw(E, highlight=Value(1.0)), "not part of this graph"),
+        (lambda E: tg.draw(E).save("graph.jpg"), r"\.svg"),
+        (lambda E: tg.draw(Value(1.0).exp(), "neuron"), 'level="op"'),
+    ],
+)
+def test_mistake(mistake, advice):
+    with pytest.raises(ValueError, match=advice):
+        mistake(graphs.five_three_two()[1])

@@ -1,0 +1,26 @@
+"""The `tinygrad-mlp` command: argument parsing and printing."""
+
+import io
+import sys
+
+import typer
+
+from .explain import explain
+
+app = typer.Typer(
+    help="Derive, draw and check backpropagation.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+# A formula may start with a minus sign.
+app.command(context_settings={"ignore_unknown_options": True})(explain)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # δ and Σ must survive a pipe on Windows
+    try:
+        app()
+    except (ValueError, FloatingPointError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,60 @@
+"""`tinygrad-mlp explain`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import tinygrad_mlp as tg
+
+from .. import typed_input
+
+
+class Format(StrEnum):
+    text = "text"
+    latex = "latex"
+    numpy = "numpy"
+
+
+def explain(
+    formula: Annotated[str | None, Argument(help='Such as "ln(x1) + x1*x2 - sin(x2)".')] = None,
+    values: Annotated[list[str] | None, Argument(help="Such as x1=2 x2=5.")] = None,
+    mlp: Annotated[str | None, Option(help="Layer sizes, such as 5,3,2, for a network.")] = None,
+    activation: Annotated[str, Option(help="The network's activation.")] = "sigmoid",
+    loss: Annotated[str, Option(help="The network's loss.")] = "half_sse",
+    matrix: Annotated[bool, Option("--matrix", help="Matrix notation, not indices.")] = False,
+    plus: Annotated[bool, Option("--plus", help="δ = +∂E/∂v, not −∂E/∂v.")] = False,
+    expand: Annotated[bool, Option("--expand", help="Write φ′ out.")] = False,
+    weight: Annotated[str | None, Option(help="Work one entry through, such as 'W1[0,1]'.")] = None,
+    format: Annotated[Format, Option(help="What to print.")] = Format.text,
+    out: Annotated[Path | None, Option(help="Write a step-through lesson to this .html.")] = None,
+    force: Annotated[bool, Option("--force", help="Let --out replace a file.")] = False,
+) -> None:
+    """Derive the gradient of a formula, or the backpropagation rules of a network."""
+    if stray := [word for word in (formula or "", *(values or ())) if word[:2] == "--"]:
+        raise ValueError(f"There is no option {stray[0]}. See --help.")
+    if (formula is None) == (mlp is None):
+        raise ValueError('Give either a formula, as in "x^2" x=3, or a network, as in --mlp 5,3,2.')
+    if out is not None and out.exists() and not force:
+        raise ValueError(f"{out} exists already. Choose another name, or add --force.")
+    if formula is not None:
+        result = typed_input.formula(formula, values or [])
+    else:
+        result = typed_input.network(mlp or "", activation, loss)
+
+    sign = 1 if plus else -1
+    derivation = tg.derive(result, "matrix" if matrix else "index", sign, expand)
+    sheets = [
+        derivation,
+        *([derivation.reverse_trace()] if formula else []),
+        *([derivation.worked(weight)] if weight else []),
+    ]
+    if out is not None:
+        tg.explain(result, sign=sign).save(out)
+    if format is Format.numpy:
+        print(tg.to_numpy(result), end="")
+    else:
+        print("\n\n".join(s.latex() if format is Format.latex else str(s) for s in sheets))  # type: ignore[attr-defined]
+    if out is not None and format is Format.text:
+        print(f"\nWrote {out}. Open it in a browser.")

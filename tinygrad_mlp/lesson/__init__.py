@@ -1,0 +1,1 @@
+"""A graph as a lesson: the forward pass, the backward pass and the update, a number at a time."""
