@@ -48,7 +48,7 @@ __version__ = "0.1.0"
 
 # `import *` leaves out abs, max, min and sum, which would hide Python's own.
 __all__ = [
-    "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples", "exp", "explain", "gaussian", "grad",
+    "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples", "exp", "explain", "gaussian", "grad", "gradcheck",
     "hessian", "jacobian", "jvp", "log", "log_softmax", "logsumexp", "losses", "maximum", "mean",
     "minimum", "nn", "no_grad", "op", "optim", "prod", "relu", "reshape", "sigmoid", "sin",
     "softmax", "softplus", "sqrt", "stack", "tanh", "to_numpy", "transpose", "value_and_grad", "where",
@@ -60,11 +60,13 @@ _HOMES = {
     "draw": ".pictures.drawing",
     "examples": ".examples",
     "explain": ".lesson.lesson",
+    "gradcheck": ".checking.gradcheck",
     "to_numpy": ".compiler.numpy_source",
 }
 
 if TYPE_CHECKING:
     from . import examples
+    from .checking.gradcheck import gradcheck
     from .compiler.numpy_source import to_numpy
     from .equations.derivation import derive
     from .lesson.lesson import explain

@@ -4,6 +4,7 @@ A loss never broadcasts: it needs one target for each output. Shapes `(n,)` and 
 as the same.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,13 @@ def cross_entropy(output: Any, target: Any) -> Value:
     # `chain` multiplies, and lets a target of 0 cancel the −∞ of a class that is ruled out.
     log_likelihood = Sum(last)(ops.chain(d, LogSoftmax(last)(v)))
     return _loss(-(log_likelihood.mean() if y.ndim > 1 else log_likelihood), y, d)
+
+
+def by_name(name: str) -> Callable[[Any, Any], Value]:
+    key = name.lower().replace("-", "_")
+    if key not in __all__:
+        raise ValueError(f"There is no loss {name!r}. Choose from: {', '.join(__all__)}.")
+    return globals()[key]  # type: ignore[no-any-return]
 
 
 def _named(value: Any, label: str) -> Value:

@@ -157,11 +157,9 @@ def network(
     n_in, *widths = map(int, parts)
     if sum(map(operator.mul, (n_in, *widths), widths)) > MOST_WEIGHTS:
         raise ValueError(f"That network has more weights than the limit of {MOST_WEIGHTS:,}.")
-    loss = loss.lower().replace("-", "_")
-    if loss not in losses.__all__:
-        raise ValueError(f"There is no loss {loss}. Choose from: {', '.join(losses.__all__)}.")
-    output = activation if loss in ("half_sse", "mse") else "linear"
+    measure = losses.by_name(loss)
+    output = activation if measure in (losses.half_sse, losses.mse) else "linear"
     net = nn.MLP(n_in, widths, activation, output, seed=seed)
     x = np.random.default_rng(seed).uniform(0, 1, n_in).round(1)
     target = 1.0 * (np.arange(widths[-1]) == 0)
-    return getattr(losses, loss)(net(x), target)  # type: ignore[no-any-return]
+    return measure(net(x), target)

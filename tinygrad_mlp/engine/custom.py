@@ -89,20 +89,21 @@ class UserOp(Op):
         return to_raw(y)
 
     def backward(self, g: Any, y: Any, xs: Sequence[Any], wanted: Sequence[bool]) -> list[Any]:
+        shares = self.run_rule(g, y, xs)
+        for i, share in enumerate(shares):
+            if wanted[i] and share is not None:
+                self._check_shape(i, share, xs[i])
+        if any(s is not None and has_nan(getattr(s, "_data", s)) for s in shares):
+            shares = self._without_unused_entries(g, y, xs) or shares
+        return [share if needed else None for share, needed in zip(shares, wanted, strict=True)]
+
+    def run_rule(self, g: Any, y: Any, xs: Sequence[Any]) -> list[Any]:
+        """What the user's rule returns, as one entry for each input."""
         rule = self.definition.rule
         if rule is None:
             raise NotImplementedError(
                 f"The op {self.name} has no backward rule. Add one with @{self.name}.backward."
             )
-        shares = self._run(rule, g, y, xs)
-        for i, share in enumerate(shares):
-            if wanted[i] and share is not None:
-                self._check_shape(i, share, xs[i])
-        if any(s is not None and has_nan(getattr(s, "_data", s)) for s in shares):
-            shares = self._without_unused_entries(rule, g, y, xs) or shares
-        return [share if needed else None for share, needed in zip(shares, wanted, strict=True)]
-
-    def _run(self, rule: Callable[..., Any], g: Any, y: Any, xs: Sequence[Any]) -> list[Any]:
         with setting(inside_transform, holds_nodes((g, y))):
             shares = rule(*map(_lend, (g, y, *xs)), **self.settings)
         if shares is None:
@@ -124,7 +125,7 @@ class UserOp(Op):
                 "input, the rule must sum over the repeats."
             )
 
-    def _without_unused_entries(self, rule: Any, g: Any, y: Any, xs: Sequence[Any]) -> Any:
+    def _without_unused_entries(self, g: Any, y: Any, xs: Sequence[Any]) -> Any:
         """A zero upstream gradient wins over an undefined slope, as it does for built-in ops."""
         unused = np.equal(getattr(g, "_data", g), 0)
         if np.all(unused):
@@ -135,7 +136,7 @@ class UserOp(Op):
         # entry, those now get exactly 0, and the others what they got before.
         donor = tuple(np.argwhere(~unused)[0])
         patched = [ops.where(unused, x[donor], x) for x in (y, *xs)]
-        before, after = self._run(rule, g, y, xs), self._run(rule, g, patched[0], patched[1:])
+        before, after = self.run_rule(g, y, xs), self.run_rule(g, patched[0], patched[1:])
         pairs = (
             (getattr(a, "_data", a), getattr(b, "_data", b))
             for a, b in zip(before, after, strict=True)

@@ -7,6 +7,14 @@ from .node import Node
 from .operands import holds_nodes
 
 
+class Escape(TypeError):
+    """`value` was about to become a plain number."""
+
+    def __init__(self, value: Node, message: str) -> None:
+        super().__init__(message)
+        self.value = value
+
+
 def refuse_numpy(name: str) -> TypeError:
     return TypeError(
         f"np.{name} cannot record a gradient, at least not called this way. Build it from tg's "
@@ -46,10 +54,11 @@ class Guarded(Node):
     is_parameter = False
 
     def __float__(self) -> NoReturn:
-        raise TypeError(
+        raise Escape(
+            self,
             "Turning a Value into a plain number would cut it off from its gradient. To stay in "
             "the graph, use its methods: x.exp() for math.exp(x), and likewise x.log(), x.sqrt(), "
-            "x.tanh(). For just the number, as when printing, use x.item()."
+            "x.tanh(). For just the number, as when printing, use x.item().",
         )
 
     __int__ = __float__

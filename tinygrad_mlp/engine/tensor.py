@@ -32,6 +32,7 @@ NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.transpose: lambda x, axes=None: functions.transpose(x, axes),
     np.where: functions.where,
     np.dot: _dot,
+    np.clip: lambda x, low, high: functions.minimum(functions.maximum(x, low), high),
     np.shape: shape_of,
     np.ndim: lambda x: x.ndim,
 }
@@ -44,7 +45,7 @@ class Tensor(Guarded):
     max, min, logsumexp = functions.max, functions.min, functions.logsumexp
     softmax, log_softmax = functions.softmax, functions.log_softmax
     reshape, transpose = functions.reshape, functions.transpose
-    __matmul__ = functions.matmul
+    __matmul__, dot = functions.matmul, _dot
 
     def __rmatmul__(self, other: Any) -> Any:
         return functions.matmul(other, self)

@@ -1,0 +1,106 @@
+"""`gradcheck`: is this gradient right, and if not, why not?"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import losses
+from ..engine.operands import holds_nodes, operand
+from ..engine.value import Value
+from ..nn import Module
+from .engine_check import EngineCheck
+from .examine import parameter_names
+from .graph_check import GraphCheck
+from .numpy_check import check_numpy
+from .report import Report
+
+
+@np.errstate(all="ignore")
+def gradcheck(
+    f: Any,
+    *inputs: Any,
+    grad: Callable[..., Any] | None = None,
+    loss: str | Callable[..., Any] | None = None,
+    hints: bool = False,
+) -> Report:
+    """Compare a gradient with finite differences, and name the bug if they differ.
+
+    - `gradcheck(f, *inputs)`: a function of `Value`s, which may use your own ops.
+    - `gradcheck(net, X, d, loss="mse")`: every parameter of a model. Without `loss`, `(net, X)`.
+    - `gradcheck(loss, *parameters, grad=gradient)`: plain NumPy, with a hand-written gradient.
+    - `gradcheck(MyValue)`: a micrograd-style class of your own.
+
+    It works in float64, picks its own step sizes, and changes no input and no `.grad`.
+    With `hints`, a failure gives a nudge and keeps the answer back.
+
+    >>> @tg.op
+    ... def square(x):
+    ...     return x * x
+    >>> @square.backward
+    ... def _(g, y, x):
+    ...     return g * x
+    >>> report = tg.gradcheck(square, [1.0, 2.0])
+    >>> report.status, report.op, report.cause
+    ('fail', 'square', 'constant-factor')
+    """
+    if not callable(f):
+        raise TypeError(
+            "gradcheck needs a function that it can call again and again, not its result: "
+            "gradcheck(lambda x: x * x, 3.0)."
+        )
+    if isinstance(f, type) and not inputs:
+        report = EngineCheck(f).report()
+    elif not inputs:
+        raise ValueError("Give the point to check at, after the function: gradcheck(f, 1.5).")
+    elif grad is not None:
+        report = check_numpy(f, grad, inputs)
+    elif isinstance(f, Module) and (loss is not None or f.parameters()):
+        report = _model_check(f, inputs, loss).report()
+    elif loss is not None:
+        raise ValueError('loss= goes with a model: gradcheck(net, X, d, loss="mse").')
+    else:
+        report = _function_check(f, inputs).report()
+    report.hints = hints
+    return report
+
+
+def _variable(x: Any) -> Value:
+    """A leaf stays itself, since the function may reach it by another name, as a network does."""
+    return x if isinstance(x, Value) and x.is_leaf else Value(getattr(operand(x), "_data", x))
+
+
+def _function_check(f: Callable[..., Any], inputs: Sequence[Any]) -> GraphCheck:
+    given = [_variable(x) for x in inputs]
+    names = parameter_names(f, len(given))
+    try:
+        inspect.signature(f).bind(*given)
+        arguments = given
+    except ValueError:  # no signature to look at
+        arguments = given
+    except TypeError:
+        # As in gradcheck(lambda: loss(net(x), d), *net.parameters()).
+        arguments = [] if all(isinstance(x, Value) for x in inputs) else given
+    variables = {x: str(x.label or name) for x, name in zip(given, names, strict=True)}
+    return GraphCheck(lambda: f(*arguments), list(variables), list(variables.values()))
+
+
+def _model_check(net: Module, inputs: Sequence[Any], loss: Any) -> GraphCheck:
+    if isinstance(loss, str):
+        loss = losses.by_name(loss)
+    if loss is not None and len(inputs) < 2:
+        raise ValueError("With a loss, give the inputs and then the targets: gradcheck(net, X, d).")
+
+    def run() -> Any:
+        return net(*inputs) if loss is None else loss(net(*inputs[:-1]), inputs[-1])
+
+    variables = list(
+        dict.fromkeys(
+            [*net.parameters(), *(x for x in inputs if isinstance(x, Value) and x.is_leaf)]
+        )
+    )
+    names = [str(p.label or f"parameter {k + 1}") for k, p in enumerate(variables)]
+    return GraphCheck(run, variables, names)

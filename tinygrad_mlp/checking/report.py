@@ -1,0 +1,182 @@
+"""What a gradient check found."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any, Literal
+
+import numpy as np
+
+from .probes import Probe
+
+CRASHED = "The code raised"
+HINTS = {
+    "sign": "Nudge the input up. Does the result go the way your gradient says?",
+    "constant-factor": "The pattern is right, but not the size. Go over each constant in the forward pass.",
+    "missing-upstream": "What would you return if the result mattered twice as much to the loss?",
+    "transpose": "Write out the sum for one entry. Which index runs over what?",
+    "missing-sum": "How many outputs does each entry of this input affect?",
+    "output-as-input": "At which point should the slope be taken?",
+    "swapped-inputs": "Which of your results belongs to which input?",
+    "overwritten": "What should happen when one value is used in two places?",
+    "updated-weights": "Which weights did the forward pass use?",
+    "shape": "Write down the shape of every array. What shape must a gradient have?",
+    "order": "When a node passes its gradient on, has it heard from everything that uses it?",
+    "reflected": "Which method does Python look for when the plain number comes first?",
+    "recursion": "How deep can your graph be before Python objects?",
+    "unknown": "Try the smallest case by hand, and compare.",
+}
+
+
+@dataclass
+class Cause:
+    kind: str
+    text: str
+    #: The op inside a whole loss where the bug sits, if that is known.
+    op: str | None = None
+
+
+def describe_factor(factor: float, sizes: Container[int]) -> Cause:
+    if abs(factor + 1) < 1e-4:
+        return Cause("sign", "The size is right, but the sign is flipped.")
+    large = max(abs(factor), 1 / abs(factor))
+    if abs(large - round(large)) > 1e-4 * large:
+        return Cause("constant-factor", f"The gradient is {factor:.4g} times what it should be.")
+    n = round(large)
+    which = f"{'−' * (factor < 0)}{'1/' * (abs(factor) < 1)}{n}"
+    text = f"The gradient is {which} times what it should be."
+    if n == 2:
+        text += " Look for a square, or a ½."
+    elif n in sizes or n > 4:
+        as_n = (
+            "N: a mean was taken for a sum"
+            if abs(factor) > 1
+            else "1/N: a sum was taken for a mean"
+        )
+        text += f" With N = {n} entries, that is {as_n}."
+    return Cause("constant-factor", text)
+
+
+@dataclass(repr=False)
+class Report:
+    """True only if the check passed. Print it for the whole story.
+
+    `status` is "pass", "fail" or "inconclusive". `op` names the op at fault, `cause` the kind of
+    bug, and `input` the input or parameter where it shows first.
+    """
+
+    status: Literal["pass", "fail", "inconclusive"]
+    reason: str
+    op: str | None = None
+    cause: str | None = None
+    input: str | None = None
+    source: str = ""
+    #: Whether each input's gradient is right, for a check of several parameters.
+    inputs: dict[str, bool] = field(default_factory=dict)
+    probe: Probe | None = None
+    #: Keep the right numbers and the cause to itself, and give a hint.
+    hints: bool = False
+
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
+    @property
+    def expected(self) -> float | None:
+        """The measured slope at the worst entry."""
+        return self.probe and self.probe.found.slope / self.probe.unit
+
+    @property
+    def got(self) -> float | None:
+        return self.probe and self.probe.line.claim / self.probe.unit
+
+    @property
+    def _headline(self) -> str:
+        if self.status != "fail":
+            return f"Gradient check {'passed' if self else 'inconclusive'}"
+        where = [f" in {self.op}"] * bool(self.op) + [f", for {self.input}"] * bool(self.input)
+        return "Gradient check failed" + "".join(where)
+
+    @property
+    def _why(self) -> str:
+        crashed = self.reason.startswith(CRASHED)  # a student needs to see their own error
+        return (
+            f"Hint: {HINTS[self.cause]}"
+            if self.hints and self.cause and not crashed
+            else self.reason
+        )
+
+    def _rows(self) -> list[tuple[str, str]]:
+        rows = [("Rule", self.source)] * bool(self.source and not self.hints)
+        if len(self.inputs) > 1:
+            for word, right in (("Right", True), ("Wrong", False)):
+                names = [name for name, is_right in self.inputs.items() if is_right == right]
+                rows += [(word, ", ".join(names))] * bool(names)
+        if (
+            self.status == "fail"
+            and self.probe
+            and not self.hints
+            and self.expected is not None
+            and self.got is not None
+        ):
+            place = self.probe.place
+            where = (
+                "a random direction"
+                if place is None
+                else f"{self.input}{list(place) if place else ''}"
+            )
+            ratio = f", ratio {self.got / self.expected:.6g}" if self.expected else ""
+            rows.append(
+                ("Worst", f"{where}: expected {self.expected:.6g}, got {self.got:.6g}{ratio}")
+            )
+        return rows + [("Cause", self.cause)] * bool(self.cause and not self.hints)  # type: ignore[list-item]
+
+    def __str__(self) -> str:
+        rows = (f"  {name + ':':7}{text}" for name, text in self._rows())
+        return "\n".join([f"{self._headline}.", f"  {self._why}", *rows])
+
+    def __repr__(self) -> str:
+        """One line, because that is all that pytest shows of a failed `assert report`."""
+        return f"<{self._headline}. {self._why}>"
+
+    def _repr_html_(self) -> str:
+        colour = {"pass": "#009e73", "fail": "#d55e00", "inconclusive": "#e69f00"}[self.status]
+        rows = "".join(
+            f"<br><b>{name}:</b> <code>{escape(text)}</code>" for name, text in self._rows()
+        )
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore" style="border-left: 5px solid {colour}; padding: 4px 10px">'
+            f"<b>{escape(self._headline)}.</b> {escape(self._why)}{rows}</div>"
+        )
+
+    def require(self) -> None:
+        """Raise an `AssertionError` with the whole report, unless the check passed."""
+        __tracebackhide__ = True
+        if not self:
+            raise AssertionError(str(self))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Plot the error against the step size, at the worst entry. A right gradient gives a V."""
+        try:
+            from matplotlib import pyplot
+        except ImportError:
+            raise ImportError(
+                'Plots need matplotlib. In the project folder: pip install ".[all]"'
+            ) from None
+        if self.probe is None:
+            raise ValueError("This check measured no slope, so there is nothing to plot.")
+        line = self.probe.line
+        with np.errstate(all="ignore"):
+            rungs = list(filter(None, map(line.rung, np.logspace(-1, -14, 53))))
+            slopes = np.array([rung.slope for rung in rungs])
+            errors = abs(slopes - line.claim) / np.maximum(abs(slopes), abs(line.claim))
+        ax = ax or pyplot.subplots(figsize=(6, 3.6), layout="constrained")[1]
+        steps = [rung.step * self.probe.unit for rung in rungs]
+        ax.loglog(
+            steps, np.maximum(np.nan_to_num(errors), 1e-17), "o-", markersize=3, color="#0072b2"
+        )
+        ax.set(xlabel="step size h", ylabel="relative error of the gradient", ylim=(1e-17, 10))
+        ax.set_title(self._headline, parse_math=False)
+        ax.grid(alpha=0.3)
+        return ax

@@ -1,0 +1,121 @@
+"""A function with a backward rule that is to be examined alone."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .probes import Comparison, random_upstream
+
+
+@dataclass
+class Suspect:
+    """`rule(g, y, *inputs)` returns a list with a gradient for each input, right or wrong."""
+
+    name: str | None
+    forward: Callable[..., Any]
+    rule: Callable[..., Sequence[Any]]
+    inputs: Sequence[Any]
+    names: Sequence[str]
+    wanted: Sequence[bool]
+    #: The user's own function, for its file and line.
+    written: Any = None
+    #: Runs on `Value`s if it can, so that bugs inside it can be imitated.
+    traceable: Callable[..., Any] | None = None
+    #: False for a whole loss, whose gradient function is given no upstream gradient.
+    has_upstream: bool = True
+
+    def run(self, g: Any, y: Any, xs: Sequence[Any]) -> list[Any] | Exception:
+        try:
+            shares = self.rule(*(np.array(x, float)[()] for x in (g, y, *xs)))
+            return [None if share is None else np.asarray(share, float) for share in shares]
+        except Exception as error:  # whatever the rule does wrong is the finding
+            return error
+
+    def source(self) -> str:
+        """Where the rule stands, with its last line."""
+        code = getattr(self.written, "__code__", None)
+        if code is None:
+            return ""
+        try:
+            lines, start = inspect.getsourcelines(self.written)
+        except OSError:
+            return f"{Path(code.co_filename).name}, line {code.co_firstlineno}"
+        return f"{Path(code.co_filename).name}, line {start + len(lines) - 1}: {lines[-1].strip()}"
+
+
+@dataclass
+class Trial:
+    """One run of a suspect's rule, beside the measured truth."""
+
+    suspect: Suspect
+    xs: Sequence[Any]
+    seed: int = 0
+    g: Any = None
+    #: The inputs whose gradient is wrong.
+    wrong: list[int] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        suspect = self.suspect
+        self.truth = Comparison(lambda xs: suspect.forward(*xs), self.xs, self.g, self.seed)
+        self.y = self.truth.y
+        if self.g is None:
+            self.g = (
+                random_upstream(self.truth.rng, self.y.shape)
+                if suspect.has_upstream
+                else np.ones(())
+            )
+            self.truth.upstream = self.g
+        result = suspect.run(self.g, self.y, self.xs)
+        self.crash = result if isinstance(result, Exception) else None
+        self.got = [None] * len(self.xs) if isinstance(result, Exception) else result
+        if self.crash is None:
+            self.got = [
+                np.zeros(x.shape) if got is None else got
+                for x, got in zip(self.xs, self.got, strict=True)
+            ]
+        fitting = [
+            got is not None and got.shape == x.shape
+            for x, got in zip(self.xs, self.got, strict=True)
+        ]
+        claims = [
+            got if fits else np.zeros(x.shape)
+            for x, got, fits in zip(self.xs, self.got, fitting, strict=True)
+        ]
+        self.truth.check(
+            [
+                claim if needed else None
+                for claim, needed in zip(claims, suspect.wanted, strict=True)
+            ]
+        )
+        differing = {probe.input for probe in self.truth.with_verdict("differs")}
+        self.wrong = [
+            i
+            for i, needed in enumerate(suspect.wanted)
+            if needed and (i in differing or not fitting[i])
+        ]
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether the rule ran, and gave gradients of the right shapes."""
+        pairs = zip(self.got, self.xs, self.suspect.wanted, strict=True)
+        return self.crash is None and all(g.shape == x.shape for g, x, needed in pairs if needed)
+
+    def nearby(self, seed: int) -> Trial:
+        """The same at other inputs, so that no explanation rests on a coincidence."""
+        rng = np.random.default_rng(seed)
+        pairs = zip(self.xs, self.suspect.wanted, strict=True)
+        xs = [
+            np.asarray(x * rng.uniform(0.7, 1.3, x.shape) + 0.3 * (x == 0)) if needed else x
+            for x, needed in pairs
+        ]
+        try:
+            usable = np.isfinite(self.suspect.forward(*xs)).all()
+        except Exception:  # the user's function may not take these inputs
+            usable = False
+        return Trial(self.suspect, xs if usable else self.xs, seed)
