@@ -153,7 +153,10 @@ def einsum(rng):
 
 
 CASES = {
-    **{n: unary(n) for n in "exp sin cos tanh sigmoid relu softplus gaussian abs".split()},
+    **{
+        n: unary(n)
+        for n in ["exp", "sin", "cos", "tanh", "sigmoid", "relu", "softplus", "gaussian", "abs"]
+    },
     **{n: unary(n, positive=True) for n in ("log", "sqrt")},
     **{n: binary(getattr(operator, n)) for n in ("add", "sub", "mul", "truediv")},
     **{n: comparison(getattr(operator, n)) for n in ("lt", "le", "gt", "ge", "eq", "ne")},

@@ -16,8 +16,27 @@ def _logsumexp(x, axis=None, keepdims=False):
 plain = SimpleNamespace(
     **{
         name: getattr(np, name)
-        for name in "exp log sqrt sin cos tanh sum mean max min prod reshape transpose "
-        "where maximum minimum stack concatenate einsum".split()
+        for name in [
+            "exp",
+            "log",
+            "sqrt",
+            "sin",
+            "cos",
+            "tanh",
+            "sum",
+            "mean",
+            "max",
+            "min",
+            "prod",
+            "reshape",
+            "transpose",
+            "where",
+            "maximum",
+            "minimum",
+            "stack",
+            "concatenate",
+            "einsum",
+        ]
     },
     abs=lambda x: x * np.sign(np.real(x)),
     relu=lambda x: x * (np.real(x) > 0),

@@ -48,7 +48,7 @@ __version__ = "0.1.0"
 
 # `import *` leaves out abs, max, min and sum, which would hide Python's own.
 __all__ = [
-    "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples", "exp", "explain", "gaussian", "grad", "gradcheck",
+    "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples", "exercises", "exp", "explain", "gaussian", "grad", "gradcheck",
     "hessian", "jacobian", "jvp", "log", "log_softmax", "logsumexp", "losses", "maximum", "mean",
     "minimum", "nn", "no_grad", "op", "optim", "prod", "relu", "reshape", "sigmoid", "sin",
     "softmax", "softplus", "sqrt", "stack", "tanh", "to_numpy", "transpose", "value_and_grad", "where",
@@ -59,13 +59,14 @@ _HOMES = {
     "derive": ".equations.derivation",
     "draw": ".pictures.drawing",
     "examples": ".examples",
+    "exercises": ".exercises",
     "explain": ".lesson.lesson",
     "gradcheck": ".checking.gradcheck",
     "to_numpy": ".compiler.numpy_source",
 }
 
 if TYPE_CHECKING:
-    from . import examples
+    from . import examples, exercises
     from .checking.gradcheck import gradcheck
     from .compiler.numpy_source import to_numpy
     from .equations.derivation import derive

@@ -22,6 +22,7 @@ _ONE_INPUT = "exp log sqrt sin cos tanh sigmoid relu softplus gaussian abs"
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(functions, name) for name in _ONE_INPUT.split()},
     "ln": functions.log,
+    "tan": lambda x: functions.sin(x) / functions.cos(x),
     "max": functions.maximum,
     "min": functions.minimum,
 }
@@ -91,6 +92,8 @@ def formula(text: str, assignments: Iterable[str]) -> Value:
                 raise ValueError(
                     f"{name} has no value. Add {name}=1, say.{_suggestion(name, variables)}"
                 )
+            case ast.BinOp(ast.Name("e"), ast.Pow(), exponent) if "e" not in variables:
+                return _combine(functions.exp, build(exponent))
             case ast.BinOp(left, op, right) if type(op) in OPERATORS:
                 return _combine(OPERATORS[type(op)], build(left), build(right))
             case ast.UnaryOp(op, operand) if type(op) in OPERATORS:
@@ -121,7 +124,7 @@ def formula(text: str, assignments: Iterable[str]) -> Value:
     if not isinstance(result, Value):
         raise ValueError("The formula has no variables, so there is nothing to differentiate.")
     result = result if result.op else 1 * result
-    result.label = start[1] if start else None
+    result.label = start[1] if start else "f"
     return result
 
 

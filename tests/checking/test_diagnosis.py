@@ -30,7 +30,9 @@ def test_a_rule_that_ignores_the_upstream_gradient(x):
 
 @pytest.mark.parametrize("x", [1e-8, 1e12])
 def test_bugs_are_found_at_any_scale(x):
-    assert tg.gradcheck(op_with(lambda x: x * x, lambda g, y, x: g * x), x).cause == "constant-factor"
+    assert (
+        tg.gradcheck(op_with(lambda x: x * x, lambda g, y, x: g * x), x).cause == "constant-factor"
+    )
 
 
 def test_the_report_has_the_op_its_line_the_worst_entry_and_the_cause():
@@ -43,10 +45,18 @@ def test_the_report_has_the_op_its_line_the_worst_entry_and_the_cause():
         return g * np.ones_like(x)
 
     report = tg.gradcheck(lambda x: average(x * x).exp(), RNG.normal(size=(10, 30)))
-    assert (report.status, report.op, report.cause, bool(report)) == ("fail", "average", "constant-factor", False)
+    assert (report.status, report.op, report.cause, bool(report)) == (
+        "fail",
+        "average",
+        "constant-factor",
+        False,
+    )
     assert report.got / report.expected == pytest.approx(300)
     for shown in (str(report), report._repr_html_()):
-        assert all(s in shown for s in ("N = 300", "test_diagnosis.py, line", "np.ones_like(x)", "ratio 300"))
+        assert all(
+            s in shown
+            for s in ("N = 300", "test_diagnosis.py, line", "np.ones_like(x)", "ratio 300")
+        )
     assert "\n" not in repr(report) and "average" in repr(report)
     with pytest.raises(AssertionError, match="ratio 300"):
         report.require()
@@ -57,7 +67,9 @@ def test_one_wrong_entry_among_many_is_found():
         g[37, 11] *= 1.01
         return g
 
-    assert "x[37, 11]" in str(tg.gradcheck(op_with(lambda x: x + 1, rule), RNG.normal(size=(100, 100))))
+    assert "x[37, 11]" in str(
+        tg.gradcheck(op_with(lambda x: x + 1, rule), RNG.normal(size=(100, 100)))
+    )
 
 
 def test_hints_keep_the_answer_back():
@@ -78,7 +90,9 @@ def test_a_rule_that_crashes_or_is_missing():
     assert "no backward rule" in str(tg.gradcheck(tg.op(np.sin), 1.0))
 
 
-@pytest.mark.parametrize(("f", "advice"), [(lambda x: x * x.detach(), "detach"), (lambda x: x * x.data, ".data")])
+@pytest.mark.parametrize(
+    ("f", "advice"), [(lambda x: x * x.detach(), "detach"), (lambda x: x * x.data, ".data")]
+)
 def test_a_cut_graph(f, advice):
     report = tg.gradcheck(f, 3.0)
     assert report.status == "fail" and advice in str(report)
@@ -86,12 +100,19 @@ def test_a_cut_graph(f, advice):
 
 def test_a_model_with_a_wrong_activation():
     squash = op_with(np.tanh, lambda g, y, v: g * (1 - np.tanh(y) ** 2))
-    report = tg.gradcheck(nn.MLP(3, [4, 2], squash, seed=0), RNG.normal(size=(5, 3)), [0, 1, 1, 0, 1], loss="cross_entropy")
+    report = tg.gradcheck(
+        nn.MLP(3, [4, 2], squash, seed=0),
+        RNG.normal(size=(5, 3)),
+        [0, 1, 1, 0, 1],
+        loss="cross_entropy",
+    )
     assert (report.op, report.cause) == ("tanh", "output-as-input")
 
 
 X, D = RNG.normal(size=(6, 3)), RNG.random((6, 3))
-PARAMETERS = {name: RNG.normal(size=(3, 3) if "W" in name else 3) for name in "W1 b1 W2 b2 W3".split()}
+PARAMETERS = {
+    name: RNG.normal(size=(3, 3) if "W" in name else 3) for name in ["W1", "b1", "W2", "b2", "W3"]
+}
 
 
 def sigmoid(v):
@@ -149,9 +170,15 @@ def test_a_numpy_network(bug):
 
 
 def test_a_whole_network_as_one_op():
-    op = op_with(loss, lambda g, y, *ps: tuple(g * d for d in backpropagation("updated-weights")(*ps)))
+    op = op_with(
+        loss, lambda g, y, *ps: tuple(g * d for d in backpropagation("updated-weights")(*ps))
+    )
     report = tg.gradcheck(op, *PARAMETERS.values())
-    assert (report.cause, "rate 0.01" in report.reason) == ("updated-weights", True)
+    assert (report.op, report.cause) == ("loss", "updated-weights")
+    assert (
+        "rate 0.01"
+        in tg.gradcheck(loss, *PARAMETERS.values(), grad=backpropagation("updated-weights")).reason
+    )
 
 
 def test_parameters_apart_in_a_dict_or_in_a_list():

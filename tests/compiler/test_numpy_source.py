@@ -77,3 +77,12 @@ def test_what_cannot_be_written_is_refused():
     double.backward(lambda g, y, x: 2 * g)
     with pytest.raises(ValueError, match="with def"):
         tg.to_numpy(double(x))
+
+
+def test_a_branch_taken_in_python_is_asserted():
+    x = Value(2.0, "x")
+    h = x - 1
+    gradients = compiled(h * h if h > 0 else -h)
+    assert gradients(x=3.0)[1] == {"x": 4}
+    with pytest.raises(AssertionError, match=r"tg\.where"):
+        gradients(x=0.0)

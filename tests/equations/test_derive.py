@@ -233,3 +233,17 @@ def test_a_long_graph_gets_a_bounded_answer():
 def test_mistake(mistake, advice):
     with pytest.raises((TypeError, ValueError), match=advice):
         mistake()
+
+
+def test_weights_are_told_from_inputs_by_their_place():
+    U, V, c = Value(X[:2, :2], "U"), Value(X[2:, :2], "V"), Value([1, 2], "c")
+    E = losses.half_sse(V @ (U @ Value([1, 2], "p") + c).tanh(), Value([1, 0], "t"))
+
+    def updated(**options):
+        return {line[1] for line in equations(tg.derive(E, **options)) if line.startswith("Δ")}
+
+    assert (updated(), updated(weights=[V, "p"])) == ({"U", "V", "c"}, {"V", "p"})
+
+
+def test_powers_of_matrices_are_marked_as_entry_by_entry():
+    assert "E = sum(W°²)" in equations(tg.derive((Value(X, "W") ** 2).sum(), "matrix"))

@@ -212,3 +212,29 @@ def test_the_same_bytes_in_every_process_with_no_dot_program():
 def test_mistake(mistake, advice):
     with pytest.raises(ValueError, match=advice):
         mistake(graphs.five_three_two()[1])
+
+
+W, COLUMN = np.array([[1.0, 2], [3, 4]]), np.array([[0.5], [-1]])
+
+
+def test_a_threshold_and_column_vectors():
+    y = (Value(W) @ Value(COLUMN, "x") - Value([[0.25], [1]])).sigmoid()
+    found = set(texts(tg.draw(y.sum(), "neuron")))
+    assert {"x1 = 0.5", "x2 = −1", "θ₁ = 0.25", "v₁ = −1.75", "layer 1, sigmoid"} <= found
+
+
+@pytest.mark.parametrize(
+    "phi",
+    [lambda v: v * tg.sigmoid(v), lambda v: 1 / (1 + tg.exp(-v)), lambda v: 1.7 * tg.tanh(v / 3)],
+)
+def test_an_activation_of_several_ops(phi):
+    hidden = phi(Value(W) @ COLUMN[:, 0])
+    found = set(texts(tg.draw(losses.mse(phi(Value(W) @ hidden), [0, 1]), "neuron")))
+    assert {"layer 1, custom", "layer 2, custom", f"y₁ = {shown(phi(-1.5))}"} <= found
+
+
+def test_samples_in_a_python_loop_are_a_batch():
+    net = nn.MLP(2, [2, 1], seed=0)
+    E = sum((net(x) - 1) ** 2 for x in ([1, 2], [3, 4], [5, 6]))
+    found = texts(tg.draw(E, "neuron", sample=1))
+    assert [text for text in found if text.startswith("x")] == ["x1 = 3", "x2 = 4"]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import losses
-from ..engine.operands import holds_nodes, operand
+from ..engine.operands import operand
 from ..engine.value import Value
 from ..nn import Module
 from .engine_check import EngineCheck

@@ -23,7 +23,7 @@ from .examine import DOUBTS, RANDOM, doubt, examined, failure, parameter_names, 
 from .imitation import local_shares
 from .probes import Comparison, Probe, random_upstream, worst
 from .report import Report
-from .suspect import Suspect, Trial
+from .suspect import Suspect
 
 #: How many uses of one op are examined: as a precaution, and once something is amiss.
 FEW_USES, MANY_USES = 3, 60

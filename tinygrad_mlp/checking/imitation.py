@@ -273,7 +273,9 @@ def _updates(graph: Graph, nodes: list[Any]) -> Iterator[Callable[[], Cause | No
         if lr is None:
             return None
         text = "The gradient is passed back through weights that have already been changed"
-        rate = f", at learning rate {abs(lr):.3g}" if abs(lr) > 1e-9 else ""
+        # With one output, the upstream gradient may or may not be part of the step.
+        is_known = not graph.trial.suspect.has_upstream or graph.trial.y.size > 1
+        rate = f", at learning rate {abs(lr):.3g}" if is_known else ""
         return Cause(
             "updated-weights",
             f"{text}{rate}. Find every gradient first, then update.",

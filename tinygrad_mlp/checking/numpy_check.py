@@ -11,7 +11,7 @@ import numpy as np
 from ..engine.raw import same_numbers, to_raw
 from .examine import DOUBTS, RANDOM, doubt, examined, failure, parameter_names, success
 from .report import Report
-from .suspect import Suspect, Trial
+from .suspect import Suspect
 
 
 def check_numpy(

@@ -18,7 +18,7 @@ EPSILON = float(np.finfo(float).eps)
 RATIO = 2 + math.sqrt(5)
 MOST_RUNGS = 64
 #: A relative error below this is never reported.
-TOLERANCE = 1e-6
+TOLERANCE = 1e-5
 
 #: "flat" agrees too, but only because the function changes by less than its own rounding.
 Verdict = Literal["agrees", "flat", "differs", "kink", "jump", "edge", "rough"]

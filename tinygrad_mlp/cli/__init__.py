@@ -5,6 +5,8 @@ import sys
 
 import typer
 
+from . import exercise
+from .demo import demo
 from .explain import explain
 
 app = typer.Typer(
@@ -13,8 +15,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
 # A formula may start with a minus sign.
 app.command(context_settings={"ignore_unknown_options": True})(explain)
+app.add_typer(exercise.app, name="exercise")
 
 
 def main() -> None:

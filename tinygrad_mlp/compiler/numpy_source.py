@@ -11,12 +11,12 @@ import unicodedata
 import numpy as np
 
 from ..engine import ops
-from ..engine.indexing import Index
 from ..engine.value import Value
 from ..program.program import Program
 from ..program.recording import Names, Recording
-from ..program.terms import Input, Size, Step, Term, inside, is_number
-from .expressions import Expressions, array
+from ..program.terms import Input, Size, Step, Term, is_number
+from .expressions import SIGNS, Expressions, array
+from .hazards import fixes_shapes, needs_care, size_is_written_in
 from .library import HELPERS, Library
 
 MOST_CONSTANT_ENTRIES = 200_000
@@ -50,7 +50,11 @@ def to_numpy(result: Value) -> str:
             "This graph uses a value that was detached or computed under no_grad(), and code could "
             "not recompute it for new inputs. Give that value a .label to make it an argument."
         )
-    return _Source(Program(recording, sign=1, style="code", only=recording.labels)).text()
+    compared = [
+        arg for _, args, _ in recording.branches() for arg in args if arg in recording.users
+    ]
+    named = recording.with_names((node for node in compared if node.op), recording.spare_letter())
+    return _Source(Program(named, sign=1, style="code", only=recording.labels)).text()
 
 
 def _is_usable(label: str) -> bool:
@@ -124,12 +128,13 @@ class _Source:
             "gradient": "# Gradients",
         }
         self._sizes = {term for term in variables if isinstance(term, Size)}
-        careful_forward, careful_backward = _needs_care(program)
+        careful_forward, careful_backward = needs_care(program)
         for step in program.steps:
             if comment := comments.pop(step.kind, ""):
                 lines += [""] * (step.kind != "forward") + [comment]
             self.write.careful = careful_forward if step.kind == "forward" else careful_backward
             lines += self._step_lines(step)
+            lines += self._branch_lines() if step.term is program.result else []
         pairs = [
             f"{program.names[s.of]!r}: {variables[s.term]}"
             for s in program.steps
@@ -152,18 +157,24 @@ class _Source:
                 f"{variables[t]} = np.float64({variables[t]})" for t in self.arguments if not t.axes
             ]
         weights = {self.program.terms[leaf] for leaf in self.program.weights}
-        fixed_layout = any(self._fixes_shapes(node) for node in order)
+        fixed_layout = any(map(fixes_shapes, order))
         for term in self.arguments:
             if term.axes and (fixed_layout or (1 in term.shape and term not in weights)):
-                lines.append(f"assert {variables[term]}.shape == {term.shape}")
+                lines.append(self._shape_line(term))
         return lines
 
-    def _fixes_shapes(self, node: Value) -> bool:
-        """Whether this node's code, or its gradient's, has sizes written into it."""
-        if node.op is None or not (node.op.rearranges or node.op.name == "scatter"):
-            return False
-        moved = [n for n in np.shape(node.inputs[0]) if n != 1] != [n for n in node.shape if n != 1]
-        return node.op.name != "transpose" and (node.op.name != "reshape" or moved)
+    def _shape_line(self, term: Term) -> str:
+        return f'assert {self.variables[term]}.shape == {term.shape}, "this code is for that shape"'
+
+    def _branch_lines(self) -> list[str]:
+        terms, lines = self.program.terms, []
+        for op, args, inputs in self.program.recording.branches():
+            pairs = zip(args, inputs, strict=True)
+            sides = [self.variables.get(terms.get(arg)) or array(x) for arg, x in pairs]  # type: ignore[arg-type]
+            condition = f" {SIGNS[op.name]} ".join(sides)
+            taken = condition if op(*inputs) else f"not {condition}"
+            lines.append(f'assert {taken}, "this code follows one branch of an if; use tg.where"')
+        return lines
 
     def _step_lines(self, step: Step) -> list[str]:
         variables, write, lines = self.variables, self.write, []
@@ -179,49 +190,6 @@ class _Source:
         if is_number(step.definition) and right.lstrip("-").isdigit():
             right += ".0"
         lines.append(f"{variables[step.term]} = {right}")
-        node = step.node
-        if (
-            step.kind == "forward"
-            and node is not None
-            and isinstance(node.op, Index)
-            and node.op.mask_count
-        ):
-            if self._size_is_written_in(step.term):
-                lines.append(f"assert {variables[step.term]}.shape == {step.term.shape}")
+        if size_is_written_in(self.program, step):
+            lines.append(self._shape_line(step.term))
         return list(dict.fromkeys(lines))
-
-    def _size_is_written_in(self, picked: Term) -> bool:
-        """Whether code for what a mask picked would be wrong if the mask picked more or fewer."""
-        families = {axis.family for axis in picked.axes}
-        return 1 in picked.shape or any(
-            self._fixes_shapes(node)
-            and any(
-                a.family in families for a in self.program.inputs(node)[0].axes if a.owner is picked
-            )
-            for node in self.program.recording.order
-        )
-
-
-def _needs_care(program: Program) -> tuple[bool, bool]:
-    """Whether 0 · ∞ can arise in the forward pass, and in the backward pass."""
-    recording = program.recording
-    used = {node.op for node in recording.order}
-    singular = any(_is_singular(program, node) for node in recording.order)
-    gated = any(
-        op
-        and (op.gates and op is not ops.chain or isinstance(op, Index) or op.name in ("max", "min"))
-        for op in used
-    )
-    with np.errstate(all="ignore"):
-        terms = {term for step in program.steps for term in inside(step.definition)}
-        broken = not all(np.isfinite(term.value).all() for term in terms)
-    return broken and ops.chain in used, broken or (singular and gated)
-
-
-def _is_singular(program: Program, node: Value) -> bool:
-    """Whether an op's slope is infinite or undefined somewhere."""
-    if node.op in (ops.div, ops.pow):
-        second = program.inputs(node)[1]
-        is_whole = is_number(second) and second.value in range(1000)
-        return not (is_whole or (node.op is ops.div and is_number(second)))
-    return node.op in (ops.log, ops.sqrt)

@@ -36,7 +36,7 @@ def _fields(node: Node) -> dict[str, Any]:
     kind = type(node)
     return {
         name: getattr(node, name)
-        for name in (*Node.__slots__, "origin")
+        for name in (*Node.__slots__[1:], "origin")  # all but _branches
         if isinstance(getattr(kind, name), MemberDescriptorType)  # views compute some instead
         and hasattr(node, name)
     }

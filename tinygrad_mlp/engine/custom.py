@@ -18,7 +18,7 @@ from .raw import filled_like, has_nan, same_numbers, shape_of, to_raw
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 
-class op:  # noqa: N801
+class op:
     """Define an op by a forward function on raw numbers, and a backward rule.
 
     The rule takes the upstream gradient, the output and the inputs. It returns the gradient of

@@ -84,7 +84,18 @@ class Node:
     Nothing writes to them afterwards.
     """
 
-    __slots__ = ("_data", "_first", "_grad", "_left", "_right", "_second", "label", "op", "output")
+    __slots__ = (
+        "_branches",
+        "_data",
+        "_first",
+        "_grad",
+        "_left",
+        "_right",
+        "_second",
+        "label",
+        "op",
+        "output",
+    )
 
     op: Op | None
     output: Any
@@ -98,6 +109,8 @@ class Node:
     _right: Any
     _first: Any
     _second: Any
+    #: The last few comparisons of this node that decided an `if`. Unset if there were none.
+    _branches: tuple[Any, ...]
     #: Set only where a graph was cut, by `detach` or `no_grad`.
     origin: Any = None
 

@@ -98,6 +98,7 @@ ge   = Elementwise("ge", lambda a, b: float(a >= b), np.greater_equal, None, Non
 eq   = Elementwise("eq", lambda a, b: float(a == b), np.equal,         None, None)
 ne   = Elementwise("ne", lambda a, b: float(a != b), np.not_equal,     None, None)
 sign = Elementwise("sign", lambda x: float(np.sign(x)), np.sign, None)
+COMPARISONS = (lt, le, gt, ge, eq, ne)
 
 identity = Elementwise("identity", operator.pos, np.positive, lambda y, x: 1.0)
 # fmt: on

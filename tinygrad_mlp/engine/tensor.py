@@ -26,7 +26,17 @@ NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **{op.on_arrays: op for op in ops.Elementwise.table.values()},
     **{
         getattr(np, name): getattr(functions, name)
-        for name in "sum mean max min prod stack concatenate matmul einsum".split()
+        for name in [
+            "sum",
+            "mean",
+            "max",
+            "min",
+            "prod",
+            "stack",
+            "concatenate",
+            "matmul",
+            "einsum",
+        ]
     },
     np.reshape: lambda x, shape: functions.reshape(x, shape),
     np.transpose: lambda x, axes=None: functions.transpose(x, axes),
@@ -93,6 +103,12 @@ class Tensor(Guarded):
                 f"A Value of shape {self.shape} is not simply true or false. To choose entry by "
                 "entry, use tg.where(condition, a, b). Otherwise use .data.any() or .data.all()."
             )
+        for arg in self.args if self.op in ops.COMPARISONS else ():
+            if arg is not None:  # so that emitted code can check it still takes this branch
+                arg._branches = (
+                    *getattr(arg, "_branches", ())[-3:],
+                    (self.op, self.args, self.inputs),
+                )
         return bool(self.item())
 
     def __format__(self, spec: str) -> str:

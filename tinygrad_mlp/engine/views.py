@@ -90,11 +90,11 @@ class View(Parameter):
 
 def distinct_leaves(values: Iterable[Value]) -> list[Value]:
     """The leaves among `values`, each once, without views of something that is also there."""
-    found = {_identity(value): value for value in values if value.is_leaf}
+    found = {identity(value): value for value in values if value.is_leaf}
 
     def covered(value: Value) -> bool:
         while isinstance(value, View):
-            parent, key = _identity(value)
+            parent, key = identity(value)
             if any((parent, key[:n]) in found for n in range(1, len(key))) or parent in found:
                 return True
             value = value.base
@@ -121,8 +121,8 @@ def check_no_overlap(leaves: Iterable[Value]) -> None:
         raise ValueError("Two of these views share weights, which would then be updated twice.")
 
 
-def _identity(value: Value) -> Any:
+def identity(value: Value) -> Any:
     """Equal for two views of the same entries, taken the same way."""
     if isinstance(value, View):
-        return _identity(value.base), tuple(value.op.spelled())
+        return identity(value.base), tuple(value.op.spelled())
     return id(value)

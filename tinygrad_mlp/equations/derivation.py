@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -33,6 +33,7 @@ def derive(
     notation: Literal["index", "matrix"] = "index",
     sign: int = -1,
     expand: bool = False,
+    weights: Iterable[Any] | None = None,
 ) -> Derivation:
     """Derive the rules that give the gradient of `result`, from its graph alone.
 
@@ -46,6 +47,9 @@ def derive(
         −1 defines δ = −∂E/∂v, so that Δw = η δ y. +1 defines δ = ∂E/∂v.
     expand
         Write each φ′ out, as y (1 − y), rather than keep it as a symbol.
+    weights
+        The leaves, or their labels, that get an update rule. By default, the networks'
+        parameters, the leaves that serve as weights and biases, and those labelled like them.
 
     Examples
     --------
@@ -61,20 +65,25 @@ def derive(
         raise ValueError(f'notation must be "index" or "matrix", not {notation!r}.')
     if sign not in (-1, 1):
         raise ValueError(f"sign must be -1, for δ = −∂E/∂v, or +1, for δ = ∂E/∂v, not {sign!r}.")
-    return Derivation(Recording(result), notation, sign, "expanded" if expand else "textbook")
+    return Derivation(
+        Recording(result), notation, sign, "expanded" if expand else "textbook", weights
+    )
 
 
 class Derivation:
     """Print it, show it in a notebook, or ask for more: see the methods."""
 
-    def __init__(self, recording: Recording, notation: str, sign: int, style: Style) -> None:
+    def __init__(
+        self, recording: Recording, notation: str, sign: int, style: Style, weights: Any = None
+    ) -> None:
         recording.check_consistent()
+        self._weights = None if weights is None else recording.leaves_meant(weights)
         self._numbers = recording.gradients()  # refuses what backward() would refuse
         self._recording, self._notation, self._sign, self._style = recording, notation, sign, style
 
     @cached_property
     def _program(self) -> Program:
-        return Program(self._recording, self._sign, self._style)
+        return Program(self._recording, self._sign, self._style, weights=self._weights)
 
     @cached_property
     def _writer(self) -> Writer:
@@ -102,7 +111,7 @@ class Derivation:
         if len(gradients) > MOST_STEPS:
             gradients.sort(key=lambda step: step.node not in program.recording.labels)
         weights = [step for step in gradients if step.node in program.weights]
-        glossary = writer.glossary()
+        glossary = [*writer.glossary(), *writer.notes(self._notation == "matrix")]
         return writer.sheet(
             [
                 *self._section("Forward pass", forward, writer.equation),
@@ -191,6 +200,9 @@ class Derivation:
 
         title = label + f"[{','.join(map(str, position))}]" * bool(position)
         blocks: list[Block] = [Heading(f"The gradient of {title}")]
+        blocks += [Note("Brackets count from 0, as in Python. Subscripts count from 1.")] * bool(
+            position
+        )
         blocks += [Note("… after earlier steps of the same kind")] * (not complete)
         blocks += [writer.with_numbers(step, place) for step, place in needed]
         if lr is not None and goal.kind == "gradient":

@@ -5,12 +5,13 @@ import re
 
 from .symbols import Symbol, latex_words, printable
 
-_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_RAISED = str.maketrans("∘0123456789", "°⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SIGNS = {
     "−": ("−", "-"),
     " ": (" ", r"\, "),
     "×": (" × ", r" \times "),
     "·": (" · ", r" \cdot "),
+    "∘": ("∘", r"\circ "),
     "⊙": (" ⊙ ", r" \odot "),
     "⋯": ("⋯", r"\cdots"),
     "→": ("→", r"\to"),
@@ -68,7 +69,7 @@ class Marks:
         return "√" + self._loose(text, loose)
 
     def power(self, base: str, exponent: str, loose: bool = False) -> str:
-        if exponent.isascii() and exponent.isdigit():
+        if re.fullmatch("∘?[0-9]+", exponent):
             return base + exponent.translate(_RAISED)
         return f"{base}^{self._loose(exponent, loose)}"
 

@@ -118,6 +118,7 @@ class Symbols(dict[Term, Symbol]):
     def __init__(self, program: Program) -> None:
         self.program = program
         self._deltas = {step.term: step for step in program.steps if step.kind == "delta"}
+        self._labels = set(program.names.values())
         self._taken: set[str] = set()
         for term in list(program.names)[:2000]:  # users' labels come first, and so choose first
             self[term]
@@ -127,6 +128,10 @@ class Symbols(dict[Term, Symbol]):
         if step is None or step.of is None:
             label = self.program.names[term]
             choices = [from_label(label, bool(term.axes)), verbatim(label), verbatim(label + " ")]
+            if (
+                label[0] == "W" and f"w{label[1:]}" in self._labels
+            ):  # its entries must keep the capital
+                choices[0] = replace(choices[0], base=f"{{{choices[0].base}}}")
         elif self.program.style == "trace":
             choices = [self[step.of].accented("\u0304", "bar")]
         else:

@@ -136,14 +136,10 @@ class Typesetter:
         negative, size = product.coefficient < 0, abs(product.coefficient)
         above = [(x, k) for x, k in product.factors if k > 0]
         below = [(x, -k) for x, k in product.factors if k < 0]
-        ratio = Fraction(size).limit_denominator(100) if math.isfinite(size) else Fraction(0)
+        ratio = _ratio(size)
         if size == 0.5 and above and not below:
             above.insert(0, (Written(Symbol("½", r"\tfrac{1}{2}")), 1))
-        elif (
-            ratio.denominator > 1
-            and ratio == Fraction(size).limit_denominator(10**9)
-            and (len(repr(size)) > 6 or size == 0.5)
-        ):
+        elif ratio and (len(repr(size)) > 6 or size == 0.5):
             above[:0] = [(Number(ratio.numerator), 1)] * (ratio.numerator != 1)
             below.insert(0, (Number(ratio.denominator), 1))
         elif size != 1:
@@ -179,16 +175,22 @@ class Typesetter:
         between = "×" if has_numbers else "·" if has_words else " "
         for n, (x, power) in enumerate(factors):
             if power != 1:
-                piece = marks.power(self._within(x, ATOM), str(power))
+                piece = self._power(x, str(power), False)
             elif n == len(factors) - 1 and isinstance(_shown(x), Over):
                 piece, holds = self(x), BIG_OPERATOR
             else:
                 piece = self._within(x, POWER if several_arrays or has_numbers else PRODUCT)
             if n:
-                text += marks["⊙" if seen_array and _ndim(x) else between]
+                gap = "·" if between == " " and piece[0].isdigit() else between  # not 3 2^x
+                text += marks["⊙" if seen_array and _ndim(x) else gap]
             text += piece
             seen_array |= _ndim(x) > 0
         return text, holds
+
+    def _power(self, base: Formula, exponent: str, loose: bool) -> str:
+        if _ndim(base) == 2:  # W² would be a matrix product
+            exponent = self.marks["∘"] + exponent
+        return self.marks.power(self._within(base, ATOM), exponent, loose)
 
     def _is_word(self, formula: Formula) -> bool:
         """Side by side, `out target` would not read as a product."""
@@ -202,11 +204,17 @@ class Typesetter:
 
     def _call(self, op: Op, args: Sequence[Formula]) -> Piece:
         marks, x = self.marks, args[0]
-        if op.slopes and op.name in ("lt", "le", "gt", "ge", "eq", "ne"):
+        if op in ops.COMPARISONS:
             return marks.indicator(f"{self(x)} {marks[op.name]} {self(args[1])}"), ATOM
         if op is ops.pow:
             exponent, holds = self._piece(args[1])
-            return marks.power(self._within(x, ATOM), exponent, holds < ATOM), POWER
+            if (
+                isinstance(args[1], Number)
+                and len(exponent) > 6
+                and (ratio := _ratio(args[1].value))
+            ):
+                exponent, holds = str(ratio).replace("-", marks["−"]), FRACTION
+            return self._power(x, exponent, holds < ATOM), POWER
         if op is ops.sqrt:
             return marks.root(self(x), self._piece(x)[1] < ATOM), POWER
         if op is ops.abs:
@@ -273,6 +281,12 @@ class Typesetter:
         return self.marks[" "].join(
             self._transposed(x) if f else self._within(x, POWER) for x, f in pairs
         )
+
+
+def _ratio(x: float) -> Fraction | None:
+    """`x` as a simple fraction, if it is one."""
+    ratio = Fraction(x).limit_denominator(100) if math.isfinite(x) else Fraction(0)
+    return ratio if ratio.denominator > 1 and math.isclose(ratio, x, rel_tol=1e-14) else None
 
 
 def _shown(formula: Formula) -> Formula:

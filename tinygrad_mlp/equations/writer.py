@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from ..engine.indexing import Scatter
 from ..engine.node import Op
 from ..program import rules
 from ..program.formulas import Call, Entry, Formula, Name, Number, Plus, Times, times
 from ..program.notation import Notation, Subscripts
 from ..program.program import Program
-from ..program.terms import ONE, Input, Size, SlopeOf, Step, Term
+from ..program.terms import ONE, Input, Size, SlopeOf, Step, Term, applies, inside
 from . import worked
 from .reasons import Reasons
-from .sheet import Block, Equation, Sheet
+from .sheet import Block, Equation, Note, Sheet
 from .symbols import Symbol, Symbols
 from .typeset import Change, Partial, Typesetter, Written
 
@@ -103,9 +104,20 @@ class Writer:
             lines[op.name] = Equation([left, self.formula(written_out, None)], reason)
         sizes = [term for term in list(program.names) if isinstance(term, Size)][:8]
         counts = [
-            Equation([Name(n), Number(n.value)], "how many entries are combined") for n in sizes
+            Equation(
+                [Name(n), Times(1, [(Number(a.size), 1) for a in n.counted]), Number(n.value)],
+                "how many entries are combined",
+            )
+            for n in sizes
         ]
         return [*lines.values(), *counts]
+
+    def notes(self, matrices: bool) -> list[Note]:
+        used = (term for step in self.program.steps for term in inside(step.definition))
+        notes = ["⊙, /, powers and functions act entry by entry"] * matrices
+        if any(applies(term, Scatter) for term in used):
+            notes.append("scatter(a → [k]) is all zeros, but for a at position k, counted from 0")
+        return list(map(Note, notes))
 
     def _letter(self, letter: str) -> Term:
         term = Input(0.5)

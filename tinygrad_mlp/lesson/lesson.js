@@ -165,4 +165,12 @@ svg.onclick = (event) => {
   go(own.find((moment) => moment > now) ?? own[0]);
 };
 
+// Text that changes must stay centred in its box.
+for (const text of all("[data-changes], [data-question]")) {
+  const { x, width } = text.getBBox();
+  if (!width) continue; // not laid out, as in a notebook cell that is out of sight
+  text.setAttribute("x", x + width / 2);
+  text.setAttribute("text-anchor", "middle");
+}
+
 show();

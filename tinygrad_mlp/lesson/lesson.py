@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ..engine.raw import filled_like
 from ..engine.value import Value
@@ -23,6 +24,7 @@ def explain(
     level: Level | None = None,
     *,
     lr: float = 0.5,
+    weights: Iterable[Any] | None = None,
     sample: int = 0,
     sign: int = -1,
     digits: int = 4,
@@ -30,8 +32,8 @@ def explain(
 ) -> Lesson:
     """A lesson on the forward pass, the backward pass, and one update at learning rate `lr`.
 
-    It changes no weight and no `.grad`, and needs no `backward()` first. The other options are
-    those of `draw`.
+    It changes no weight and no `.grad`, and needs no `backward()` first. `weights` is as in
+    `derive`; a graph with none updates every leaf. The other options are those of `draw`.
 
     >>> len(tg.explain(tg.examples.colah().result))
     11
@@ -44,7 +46,16 @@ def explain(
     scene, named = build_scene(subject, level)
     if level is None and scene.level == "layer":
         scene, named = build_scene(subject, "neuron")  # single numbers need single neurons
-    return Lesson(Storyboard(scene, named, lr), title)
+    learning = None if weights is None else recording.leaves_meant(weights)
+    if learning is not None and named.recording.root is not result:  # the graph was unrolled
+        labels = {recording.labels.get(leaf) for leaf in learning}
+        leaves = named.recording.leaves
+        learning = {
+            leaf
+            for leaf in leaves
+            if str(leaf.label).rpartition("[")[0] in labels or leaf.label in labels
+        }
+    return Lesson(Storyboard(scene, named, lr, learning), title)
 
 
 class Lesson:

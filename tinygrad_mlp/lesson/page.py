@@ -35,7 +35,8 @@ class Page:
     def html(self) -> str:
         story = self.story
         result = story.program.names[story.program.result]
-        has_deltas = story.program.style == "textbook"
+        names = {"value": "value", "delta": "δ", "gradient": f"∂{result}/∂·", "new": "new"}
+        columns = [c for c in names if any(c in row.columns for row in story.rows.values())]
         return Template(_asset("lesson.html")).substitute(
             title=escape(printable(self.title)),
             style=_asset("lesson.css"),
@@ -45,8 +46,8 @@ class Page:
             glossary="".join(
                 self._equation(line, secret=False) for line in story.writer.glossary()
             ),
-            gradient=escape(printable(f"{'δ, or ' * has_deltas}∂{result}/∂·")),
-            rows=self._rows(),
+            headings="".join(f"<th>{escape(printable(names[c]))}</th>" for c in columns),
+            rows=self._rows(columns),
             last=len(story.moments) - 1,
         )
 
@@ -79,11 +80,11 @@ class Page:
             f'<p class="reason">{escape(printable(moment.reason))}</p>{"".join(equations)}</section>'
         )
 
-    def _rows(self) -> str:
+    def _rows(self, columns: list[str]) -> str:
         lines = []
         for row in self.story.rows.values():
             cells = []
-            for column in ("value", "gradient", "new"):
+            for column in columns:
                 number, moment = row.columns.get(column, (0.0, -1))
                 text = f'<span data-appears="{moment}">{self.story.subject.number(number)}</span>'
                 cells.append(f'<td class="{column}">{text if moment >= 0 else ""}</td>')

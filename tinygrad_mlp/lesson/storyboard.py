@@ -44,11 +44,14 @@ class Row:
 
 
 class Storyboard:
-    def __init__(self, scene: Scene, subject: Subject, lr: float) -> None:
+    def __init__(self, scene: Scene, subject: Subject, lr: float, weights: Any) -> None:
         self.scene, self.subject, self.lr = scene, subject, lr
         by_op = scene.level in ("op", "scalar")
         self.program = program = Program(
-            subject.recording, 1 if by_op else subject.sign, "trace" if by_op else "textbook"
+            subject.recording,
+            1 if by_op else subject.sign,
+            "trace" if by_op else "textbook",
+            weights=weights,
         )
         self.writer = Writer(program)
         self.moments = [
@@ -154,9 +157,10 @@ class Storyboard:
         row.columns.setdefault(
             "value", (float(np.asarray(about.value)[place]), now * (step.of is None))
         )
+        told = "gradient" in row.columns
         if step.of is not None:
-            told = "gradient" in row.columns
-            row.columns.setdefault("gradient", (_result(equation), now))
+            is_delta = step.kind == "delta" and self.program.style != "trace"
+            row.columns.setdefault("delta" if is_delta else "gradient", (_result(equation), now))
         if phase == UPDATE:
             update = self.writer.update_with_numbers(step, place, self.lr)
             moment.equations = update if told else [equation, *update]
@@ -172,6 +176,7 @@ class Storyboard:
                 ):
                     before = cell.text[: cell.text.rfind(" ") + 1]
                     self.changes[cell] = (now, before + self.subject.number(new, cell.fewer))
+                    cell.room_for = self.changes[cell][1]
 
 
 def _result(equation: Equation) -> float:

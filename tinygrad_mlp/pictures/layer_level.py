@@ -90,7 +90,7 @@ def _cells(network: Network, layer: Layer) -> list[Cell]:
     shape = (
         spelled_shape(net.shape) if len(layer.nets) == 1 else str(sum(v.size for v in layer.nets))
     )
-    lines = [network.activation(net)[0] or "custom", weights, f"out {shape or 1}"]
+    lines = [network.activation(net)[0], weights, f"out {shape or 1}"]
     cells = [Cell(f"layer {layer.number}", "title"), *map(Cell, lines)]
     if subject.has_gradients:
         shows = part(net) if len(layer.nets) == 1 else None

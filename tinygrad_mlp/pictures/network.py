@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ from ..engine.contraction import Contraction
 from ..engine.indexing import Index
 from ..engine.raw import Shape
 from ..engine.reductions import LogSoftmax
+from ..engine.views import identity
 from ..program.roles import source
 from .scene import Place
 from .subject import Subject
@@ -40,6 +42,8 @@ class Link:
 
     weight: Spot | None
     signal: Spot | None
+    #: −1 for a threshold, which is taken off.
+    sign: int = 1
 
 
 @dataclass
@@ -56,24 +60,38 @@ class Network:
         self.subject, self.recording, self.roles = subject, subject.recording, subject.roles
         if not self.roles.net_inputs:
             raise ValueError('This graph has no weighted sums, so no neurons. Use level="op".')
-        self._known_weights = self.recording.weights()
         self._constants: dict[Any, Constant] = {}
         self._sources: dict[Any, Any] = {}
-        #: Each net input's activation node, and the other way round.
-        self.output_of = {
-            a.args[0]: a for a in self.roles.activations if a.args[0] in self.roles.net_inputs
-        }
-        self.net_of = {v: v for v in self.roles.net_inputs} | {
-            a: v for v, a in self.output_of.items()
-        }
+        #: How many samples the graph holds.
+        self.batch = 1
+        self.output_of = self.roles.output_of
+        self.net_of = {v: v for v in self.roles.net_inputs}
+        self.net_of |= {y: v for v, y in self.output_of.items()}
         self.layers = [Layer(k + 1) for k in range(self.roles.layer[self.recording.root])]
-        for node in self.recording.order:
-            if node in self.roles.net_inputs:
-                layer = self.layers[self.roles.layer[node] - 1]
-                layer.nets.append(node)
-                for weight, signal in self._operands(node):
-                    layer.weights.update({source(weight): None} if weight is not None else {})
-                    layer.signals.update({signal: None} if signal is not None else {})
+        uses: list[dict[Any, list[Any]]] = [{} for _ in self.layers]
+        for net in filter(self.roles.net_inputs.__contains__, self.recording.order):
+            layer, terms = self.layers[self.depth(net) - 1], list(self._operands(net))
+            weights = [weight for weight, _ in terms if weight is not None]
+            layer.nets.append(net)
+            layer.weights.update(dict.fromkeys(map(source, weights)))
+            layer.signals.update({signal: None for _, signal in terms if signal is not None})
+            uses[layer.number - 1].setdefault(tuple(map(identity, weights)), []).append(net)
+        self._choose_among_repeats(uses)
+
+    def _choose_among_repeats(self, uses: list[dict[Any, list[Any]]]) -> None:
+        """A Python loop over samples uses every weight equally often. Keep one sample's turn."""
+        counts = {len(nets) for layer in uses for nets in layer.values()}
+        if len(counts) == 1 and (count := counts.pop()) > 1:
+            self.batch = count
+            for layer, turns in zip(self.layers, uses, strict=True):
+                layer.nets = [nets[self._checked_sample(count)] for nets in turns.values()]
+                terms = (term for net in layer.nets for term in self._operands(net))
+                layer.signals = {signal: None for _, signal in terms if signal is not None}
+
+    def _checked_sample(self, count: int) -> int:
+        if not -count <= (sample := self.subject.sample) < count:
+            raise ValueError(f"There is no sample {sample}: the batch has {count}, counted from 0.")
+        return sample % count
 
     def value(self, node: Any) -> Any:
         return node.value if isinstance(node, Constant) else self.recording.values[node]
@@ -92,44 +110,16 @@ class Network:
         key = (x, term) if type(x) is float else (x.shape, x.tobytes())
         return self._constants.setdefault(key, Constant(x))
 
-    def _addends(self, net: Any) -> list[Any]:
-        found, pending = [], [net]
-        while pending:
-            node = pending.pop()
-            if node.op is ops.add and (node is net or node not in self.net_of):
-                pending += [self._arg(node, 1), self._arg(node, 0)]
-            elif not (isinstance(node, Constant) and not np.any(node.value)):
-                found.append(node)
-        return found
-
-    def _is_product(self, node: Any, net: Any) -> bool:
-        is_own = node is net or node not in self.net_of
-        return is_own and (node.op is ops.mul or isinstance(node.op, Contraction))
-
-    def _weight_side(self, product: Any) -> int:
-        """Which operand of a product is the weight."""
-
-        def likelihood(i: int) -> tuple[Any, ...]:
-            arg = source(product.args[i])
-            if arg is None:
-                return (False, self.depth(product.args[1 - i]) > 0)
-            shared = len(self.recording.users[arg]) if not arg.shape else 0
-            return (
-                arg in self._known_weights,
-                not self.depth(arg),
-                arg.op is None,
-                -shared,
-                arg.ndim,
-            )
-
-        first, second = likelihood(0), likelihood(1)
-        return int(second > first or (second == first and product.ndim == 2))
+    def _addends(self, net: Any) -> list[tuple[Any, int]]:
+        terms = [(self._arg(user, i), sign) for user, i, sign in self.roles.terms(net)]
+        kept = [(x, sign) for x, sign in terms if not isinstance(x, Constant) or np.any(x.value)]
+        return kept if terms else [(net, 1)]
 
     def _operands(self, net: Any) -> Iterator[tuple[Any, Any]]:
         """Each term of a net input, as (weight node, signal node)."""
-        for term, node in enumerate(self._addends(net)):
-            if self._is_product(node, net):
-                w = self._weight_side(node)
+        for term, (node, _) in enumerate(self._addends(net)):
+            if self.roles.is_product(node, net):
+                w = self.roles.weight_side(node)
                 yield self._arg(node, w, term), self._arg(node, 1 - w, term)
             elif self.depth(node) or (node.shape == net.shape and self._is_data(node)):
                 yield None, node
@@ -142,39 +132,32 @@ class Network:
 
     def places(self, net: Any) -> list[Place]:
         """One place for each neuron of a net input, at the chosen sample."""
-        product = next((n for n in self._addends(net) if isinstance(n.op, Contraction)), None)
+        product = next((n for n, _ in self._addends(net) if isinstance(n.op, Contraction)), None)
         own = list(range(net.ndim))
         if product is not None:
             op = product.op
-            weight = op.right if self._weight_side(product) else op.left
+            weight = op.right if self.roles.weight_side(product) else op.left
             own = [net.ndim - len(op.out) + k for k, i in enumerate(op.out) if i in weight]
         samples = [axis for axis in range(net.ndim) if axis not in own]
-        self.batch = max(self.batch, int(np.prod([net.shape[axis] for axis in samples])))
-        sample = self.subject.sample
         sizes = [net.shape[axis] for axis in samples]
-        if samples and not -np.prod(sizes) <= sample < np.prod(sizes):
-            raise ValueError(
-                f"There is no sample {sample}: the batch has {np.prod(sizes)}, counted from 0."
-            )
-        fixed = dict(
-            zip(samples, np.unravel_index(sample % int(np.prod(sizes)), sizes), strict=True)
-        )
+        count = math.prod(sizes)
+        self.batch = max(self.batch, count)
+        sample = self._checked_sample(count) if count > 1 else 0
+        fixed = dict(zip(samples, np.unravel_index(sample, sizes), strict=True))
         ranges = [1 if axis in fixed else n for axis, n in enumerate(net.shape)]
         return [
             tuple(int(fixed.get(a, k)) for a, k in enumerate(place))
             for place in np.ndindex(*ranges)
         ]
 
-    batch = 1
-
     def links(self, net: Any, place: Place) -> list[Link]:
         found = []
         pairs = zip(self._addends(net), self._operands(net), strict=True)
-        for node, (weight, signal) in pairs:
+        for (node, sign), (weight, signal) in pairs:
             here = _broadcast_place(place, node.shape)
             if isinstance(node.op, Contraction) and weight is not None and signal is not None:
                 op = node.op
-                sides = (op.right, op.left) if self._weight_side(node) else (op.left, op.right)
+                sides = (op.right, op.left) if self.roles.weight_side(node) else (op.left, op.right)
                 summed = [i for i in sides[0] if i not in op.out]
                 for inner in np.ndindex(*(weight.shape[sides[0].index(i)] for i in summed)):
                     at = dict(zip([*op.out, *summed], here + inner, strict=True))
@@ -185,13 +168,11 @@ class Network:
                     None if x is None else (x, _broadcast_place(here, x.shape))
                     for x in (weight, signal)
                 )
-                found += self._links(w, s)
+                found += self._links(w, s) if s else [Link(w and self._unmoved(w), None, sign)]
         return found
 
-    def _links(self, weight: Spot | None, signal: Spot | None) -> list[Link]:
+    def _links(self, weight: Spot | None, signal: Spot) -> list[Link]:
         weight = weight and self._unmoved(weight)
-        if signal is None:
-            return [Link(weight, None)]
         found, pending = [], [signal]
         while pending:  # a skip connection: the weight applies to each thing that was added
             node, place = self._unmoved(pending.pop())
@@ -207,30 +188,13 @@ class Network:
         """Follow one number back through slices, stacks and reshapes."""
         node, place = spot
         while node.op is not None and node.op.rearranges:
+            if isinstance(node.op, Index) and all(type(k) is int for k in node.op.key):
+                whole = self._arg(node, 0)
+                picked = (k % n for k, n in zip(node.op.key, whole.shape, strict=False))
+                node, place = whole, (*picked, *place)
+                continue
             if node not in self._sources:
-                count = 1 if isinstance(node.op, Index) else len(node.args)
-                shapes = [np.shape(x) for x in node.inputs[:count]]
-                starts = np.cumsum([0, *map(np.prod, shapes)]).astype(int)
-                if (
-                    isinstance(node.op, Index)
-                    and not node.shape
-                    and all(type(k) is int for k in node.op.key)
-                ):
-                    return self._unmoved(
-                        (
-                            self._arg(node, 0),
-                            tuple(k % n for k, n in zip(node.op.key, shapes[0], strict=True)),
-                        )
-                    )
-                serials = [
-                    np.arange(a, b, 1.0).reshape(s)
-                    for a, b, s in zip(starts, starts[1:], shapes, strict=False)
-                ]
-                self._sources[node] = (
-                    np.asarray(node.op(*serials, *node.inputs[count:])),
-                    starts,
-                    shapes,
-                )
+                self._sources[node] = _sources(node)
             moved, starts, shapes = self._sources[node]
             i = int(np.searchsorted(starts, moved[place], "right")) - 1
             place = tuple(map(int, np.unravel_index(int(moved[place]) - starts[i], shapes[i])))
@@ -261,7 +225,8 @@ class Network:
     def activation(self, net: Any) -> tuple[str, Any]:
         """A net input's activation by name, and its output. A cross-entropy has its own built in."""
         if net in self.output_of:
-            return self.output_of[net].op.name, self.value(self.output_of[net])
+            y = self.output_of[net]
+            return y.op.name if y.args[0] is net and len(y.args) == 1 else "custom", self.value(y)
         users = [
             u
             for user in self.recording.users[net]
@@ -272,8 +237,17 @@ class Network:
                 return "softmax", np.exp(user.output)
         if {user.op for user in users} == {ops.neg, ops.softplus}:
             return "sigmoid", ops.sigmoid.quietly(self.value(net))
-        is_squashed_later = any(u.op.slopes and u.label and u.label[0] == "y" for u in users)
-        return "" if is_squashed_later else "linear", None
+        return "linear", None
+
+
+def _sources(node: Any) -> tuple[Any, Any, list[Shape]]:
+    """Number the entries of a node's inputs, and see where the op moves each number."""
+    count = 1 if isinstance(node.op, Index) else len(node.args)
+    shapes = [np.shape(x) for x in node.inputs[:count]]
+    starts = np.cumsum([0, *map(math.prod, shapes)])
+    pairs = zip(starts, shapes, strict=False)
+    serials = [start + np.arange(float(math.prod(shape))).reshape(shape) for start, shape in pairs]
+    return np.asarray(node.op(*serials, *node.inputs[count:])), starts, shapes
 
 
 def _broadcast_place(place: Place, shape: Shape) -> Place:

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import geometry
-from .network import Constant, Layer, Link, Network, Spot
+from .network import Layer, Link, Network, Spot
 from .scene import Box, Cell, Part, Scene, Wire, part
-from .subject import Subject, plural
+from .subject import Subject
 
 T = TypeVar("T")
 MOST_NEURONS, MOST_INPUTS, MOST_LAYERS, MOST_LABELS, MOST_LANES = 6, 9, 4, 30, 12
@@ -107,7 +107,8 @@ class _Builder:
         subject, network = self.subject, self.network
         output, mark = network.output_of.get(net), str(number).translate(_LOWERED) * (of > 1)
         links = network.links(net, place)
-        biases = [link.weight for link in links if link.signal is None and link.weight]
+        offsets = [link for link in links if link.signal is None]
+        biases = [link.weight for link in offsets if link.weight]
 
         def name(node: Any, letter: str) -> str:
             own = (
@@ -117,8 +118,14 @@ class _Builder:
 
         cells = []
         if biases:
-            total = sum(map(network.at, biases))
-            cells.append(Cell(f"b{mark} = {subject.number(total)}", "quiet", _key(biases[0])))
+            sign = offsets[0].sign if len(offsets) == 1 else 1
+            total = sign * sum(
+                link.sign * network.at(link.weight) for link in offsets if link.weight
+            )
+            shows = _key(biases[0]) if len(biases) == 1 else None
+            cells.append(
+                Cell(f"{'b' if sign > 0 else 'θ'}{mark} = {subject.number(total)}", "quiet", shows)
+            )
         cells.append(
             Cell(
                 f"{name(net, 'v')} = {subject.number(network.at((net, place)))}",
@@ -171,7 +178,12 @@ class _Builder:
             }
             listed = sorted(spots.values(), key=lambda spot: (first_use[spot[0]], spot[1]))
             kept, before = self._kept(listed, MOST_INPUTS, self._is_pinned_input)
-            boxes = [self._signal(number + 1, spot, rank > 0) for number, spot in kept]
+            # Samples may be rows or columns. The inputs run along the other axis.
+            differs = [
+                a != b for a, b in zip(listed[0][1][::-1], listed[-1][1][::-1], strict=False)
+            ]
+            axis = -1 - differs.index(True) if True in differs else -1
+            boxes = [self._signal(number + 1, spot, axis, rank > 0) for number, spot in kept]
             heading = "inputs" if not rank else listed[0][0].op.name.replace("mul", "scaled")
             column = self._column(
                 heading, rank, boxes, before, len(listed), "values" if rank else "inputs"
@@ -196,17 +208,14 @@ class _Builder:
             return focus[1][1] == spot[1][-1]
         return self._is_focus(*spot)
 
-    def _signal(self, number: int, spot: Spot, is_inner: bool) -> Box:
+    def _signal(self, number: int, spot: Spot, axis: int, is_inner: bool) -> Box:
         node, place = spot
         label = self.subject.recording.labels.get(node)
         if label is None:
-            name = f"{'u' if is_inner else 'x'}{number}"
+            name = f"{'z' if is_inner else 'x'}{number}"
         elif place:
-            name = label + (
-                str(place[-1] + 1).translate(_LOWERED)
-                if label[-1].isdigit()
-                else str(place[-1] + 1)
-            )
+            mark = str(place[axis] + 1 if len(place) >= -axis else number)
+            name = label + (mark.translate(_LOWERED) if label[-1].isdigit() else mark)
         else:
             name = label
         cell = Cell(f"{name} = {self.subject.number(self.network.at(spot))}", "value", _key(spot))
@@ -243,7 +252,7 @@ class _Builder:
         text = f"{subject.recording.name_for_result()} = {subject.summary(subject.recording.values[root])}"
         box = Box([Cell(text, "value", part(root))], "result", [part(root)])
         self.columns.append(Column("", len(self.network.layers) + 1, [box]))
-        for net in self.network.upstream(root)[0]:
+        for net in filter(self.column_of.__contains__, self.network.upstream(root)[0]):
             column = self.column_of[net]
             self._join(
                 [b for b in column.boxes if b is not column.gap or len(column.boxes) == 1], [box]
@@ -347,7 +356,7 @@ class _Builder:
         if subject.has_gradients:
             legend.append(f"δ = {'−' * (subject.sign < 0)}∂{subject.loss_name}/∂v")
         if (batch := self.network.batch) > 1:
-            legend.append(f"sample={subject.sample % batch} of {plural(batch, 'row')}")
+            legend.append(f"sample={subject.sample % batch}, of {batch:,}")
         elif subject.sample not in (0, -1):
             raise ValueError(f"There is no sample {subject.sample}: this graph holds no batch.")
         self.scene.caption.append("   ·   ".join(legend))

@@ -92,7 +92,7 @@ class _Builder:
         order = [node for node in recording.order if node in shown]
         unnamed = (node for node in order if not (isinstance(node, View) and node.label))
         self.subject = copy(subject)
-        self.subject.recording = recording.with_names(unnamed, "u")
+        self.subject.recording = recording.with_names(unnamed, recording.spare_letter())
         self.boxes: dict[Any, Box] = {}
         self._constants: dict[Any, Box] = {}
         self._fold: Box | None = None
@@ -260,7 +260,7 @@ class _Builder:
     def _keep_inputs_in_order(self) -> None:
         """Leaves such as x1, x2, x3 stand in one column, top to bottom."""
         families: dict[str, list[tuple[list[int], Box]]] = {}
-        weights = self.subject.recording.weights()
+        weights = self.subject.roles.weights
         for node, box in self.boxes.items():
             match = re.fullmatch(r"(x\D*)(\d.*)", self._name(node))
             if match and node.op is None and node not in weights:

@@ -13,7 +13,7 @@ import graphviz
 import pygraphviz
 
 from ..equations.symbols import printable
-from .geometry import FONT, LINE
+from .geometry import FONT, LINE, text_width
 from .scene import Box, Cell, Point, Scene, Wire
 
 # Blue and orange stay apart under every common kind of colour blindness.
@@ -96,8 +96,9 @@ class _Dot:
         if cell in self.look.hidden:  # a blank must keep its size, or the layout would change
             text, colour = (cell.question, colour) if cell.question else (text, "transparent")
         text = escaped(text) or " "
-        text = f"<B>{text}</B>" if cell.role == "title" or cell in self.look.replaced else text
-        return f'<TR><TD HEIGHT="{LINE}"><FONT COLOR="{colour}">{text}</FONT></TD></TR>'
+        text = f"<B>{text}</B>" if cell.role == "title" else text
+        width = f' WIDTH="{text_width(cell.room_for):.0f}"' * bool(cell.room_for)
+        return f'<TR><TD HEIGHT="{LINE}"{width}><FONT COLOR="{colour}">{text}</FONT></TD></TR>'
 
     def _box(self, box: Box) -> None:
         colours, lit = self.colours, box in self.look.lit

@@ -37,6 +37,8 @@ class Cell:
     shows: Part | None = None
     #: How many digits fewer than usual its number has.
     fewer: int = 0
+    #: Text that will take its place later on.
+    room_for: str = ""
 
     @property
     def question(self) -> str:

@@ -42,11 +42,10 @@ from .terms import (
 )
 
 T = TypeVar("T", bound=Term)
-COMPARISONS = (ops.lt, ops.le, ops.gt, ops.ge, ops.eq, ops.ne)
 
 
 def is_comparison(term: Term) -> bool:
-    return isinstance(term, Apply) and term.op in COMPARISONS
+    return isinstance(term, Apply) and term.op in ops.COMPARISONS
 
 
 def monomial(term: Term) -> tuple[float, dict[Term, int]]:

@@ -63,7 +63,9 @@ def name_terms(program: Program) -> dict[Term, str]:
         names[program.result] = pool.distinct(recording.name_for_result())
     for leaf in recording.leaves:
         if program.terms[leaf] not in names:
-            names[program.terms[leaf]] = pool.numbered("p")
+            names[program.terms[leaf]] = (
+                pool.distinct("detached") if leaf.origin else pool.numbered("p")
+            )
 
     used = {arg: None for step in program.steps for arg in inside(step.definition)}
     wishes: dict[Term, str] = {}
@@ -75,22 +77,22 @@ def name_terms(program: Program) -> dict[Term, str]:
         if term not in names and isinstance(term, Input | Size):
             names[term] = pool.distinct("N" if isinstance(term, Size) else wishes.get(term, "c"))
 
+    stem = recording.spare_letter()
     for step in program.steps:
         if step.term in names:
             continue
         if step.of is not None:
-            stem = "delta_" if step.kind == "delta" else "grad_"
-            names[step.term] = pool.distinct(stem + names[step.of])
+            prefix = "delta_" if step.kind == "delta" else "grad_"
+            names[step.term] = pool.distinct(prefix + names[step.of])
         elif step.node in roles.net_inputs:
             names[step.term] = pool.numbered("v")
-        elif step.node in roles.activations or _is_probability(step.definition):
-            mark = re.fullmatch(
-                r"v(\d*)", names.get(step.definition.args[0], "") if step.definition.args else ""
-            )
+        elif step.node in program.outputs or _is_probability(step.definition):
+            squashed = (names.get(term, "") for term in inside(step.definition))
+            mark = next(filter(None, map(re.compile(r"v(\d*)").fullmatch, squashed)), None)
             wish = "y" + (mark[1] if mark else "")
             names[step.term] = pool.numbered("y") if wish in pool.taken else pool.distinct(wish)
         else:
-            names[step.term] = pool.numbered("u")
+            names[step.term] = pool.numbered(stem)
     return names
 
 

@@ -9,8 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import count
 
+import numpy as np
+
 from ..engine import ops
 from ..engine.contraction import Contraction
+from ..engine.indexing import Scatter
 from ..engine.reductions import (
     AlongAxes,
     LogSoftmax,
@@ -27,6 +30,7 @@ from .formulas import (
     Formula,
     Letter,
     Name,
+    Number,
     Over,
     Plus,
     Shown,
@@ -163,6 +167,16 @@ class Notation:
                     for arg, indices in zip(term.args, (left, right), strict=True)
                 ]
                 return _over(Sum, fresh, times(1, factors))
+            case Scatter(places) if not any(isinstance(s, Letter) for s in at):
+                here = tuple(s or 0 for s in at)
+                if all(
+                    len(p.key) == len(at) and all(type(k) is int for k in p.key) for p in places
+                ):
+                    pairs = zip(places, term.args, strict=True)
+                    parts = [
+                        entry(g, []) for p, g in pairs if tuple(np.mod(p.key, term.shape)) == here
+                    ]
+                    return Plus(parts) if len(parts) > 1 else parts[0] if parts else Number(0.0)
             case ProdOfOthers():
                 return whole()
             case AlongAxes(axes):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -35,7 +36,7 @@ class Program:
 
     The "textbook" style keeps φ′ as a symbol, and "expanded" writes it out. "code" also leaves
     users' rules as calls. "trace" gives every labelled node's gradient a step, unsimplified.
-    With `only`, the other leaves get no gradient.
+    With `only`, the other leaves get no gradient. `weights` says which leaves learn.
     """
 
     def __init__(
@@ -44,12 +45,14 @@ class Program:
         sign: int = -1,
         style: Style = "textbook",
         only: Container[Any] | None = None,
+        weights: Iterable[Any] | None = None,
     ) -> None:
         recording.check_consistent()
         self.recording, self.sign, self.style = recording, sign, style
         self.roles, self.algebra = Roles(recording), Algebra()
         self.order = recording.by_depth() if style == "trace" else recording.order
-        self.weights = recording.weights()
+        self.weights = self.roles.weights if weights is None else recording.leaves_meant(weights)
+        self.outputs = {*self.roles.activations, *self.roles.output_of.values()}
         self._wanted = [leaf for leaf in recording.leaves if only is None or leaf in only]
         self.terms: dict[Any, Term] = {}
         #: Each φ′ in use, written out.
@@ -107,7 +110,7 @@ class Program:
         recording, roles, users = self.recording, self.roles, self.recording.users[node]
         if not users or node in recording.labels:
             return True
-        if node in roles.net_inputs or node in roles.activations:
+        if node in roles.net_inputs or node in self.outputs:
             return True
         if isinstance(node.op, Index) and node.op.mask_count:
             return True  # its size can vary, so emitted code must be able to ask for it
@@ -149,8 +152,10 @@ class Program:
 
     def _scatter(self, picks: list[tuple[Index, Term, list[Term]]], whole: Term) -> Term:
         places, pieces, masks = zip(*reversed(picks), strict=True)
-        op = Scatter(places, whole.shape, dtype_of(whole.value))
-        return self.algebra.apply(op, *pieces, *[mask for group in masks for mask in group])
+        # The seed's sign goes in front, where it can cancel.
+        algebra, op = self.algebra, Scatter(places, whole.shape, dtype_of(whole.value))
+        unsigned = [algebra.scale(self.sign, piece) for piece in pieces]
+        return algebra.scale(self.sign, algebra.apply(op, *unsigned, *chain.from_iterable(masks)))
 
     def _total(self, parts: list[Term]) -> Term:
         total = parts.pop()
@@ -175,7 +180,9 @@ class Program:
         is_named = isinstance(term, Named) and term is not self.terms.get(node.args[0])
         # An activation's own gradient stays open, to be joined with φ′ one step further back.
         short = 1.5 if node in self.recording.labels and not term.axes else LONGEST_REPEAT
-        worth_it = g.length > short and node not in self.roles.activations
+        worth_it = g.length > short and node not in self.outputs
+        if node is self.recording.root and not self._is_traced(node):
+            return g
         if is_named and (worth_it or node in self.roles.net_inputs or self._is_traced(node)):
             g, assumes = self._tidy(g)
             return self._step("delta", g, node, of=term, assumes=assumes)

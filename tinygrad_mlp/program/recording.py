@@ -109,7 +109,18 @@ class Recording:
     def name_for_result(self) -> str:
         if self.root in self.labels:
             return self.labels[self.root]
-        return "f" if not self.weights() else "E_total" if "E" in self.names.taken else "E"
+        return "f" if not self.labelled_weights() else "E_total" if "E" in self.names.taken else "E"
+
+    def spare_letter(self) -> str:
+        """A letter for unnamed values, which none of the user's own labels starts with."""
+        used = {str(node.label)[:1] for node in self.labels if node.label is not None}
+        return next((letter for letter in "uzsqr" if letter not in used), "u")
+
+    def leaves_meant(self, given: Iterable[Any]) -> set[Any]:
+        found = {self.find(wanted)[0] for wanted in given}
+        if any(node.op is not None for node in found):
+            raise ValueError("Only leaves can be weights, not values computed from others.")
+        return found
 
     def with_names(self, nodes: Iterable[Any], stem: str) -> "Recording":
         """A copy in which each of `nodes` has a label: its own, or `stem` and a number."""
@@ -183,6 +194,17 @@ class Recording:
             raise ValueError(f"There is no entry {list(place)} in shape {node.shape}.")
         return node, tuple(k % n for k, n in zip(place, sizes, strict=True))
 
+    def branches(self) -> list[tuple[Any, Any, Any]]:
+        """Comparisons of this graph's values that decided an `if`, as (op, args, inputs)."""
+        found = {}
+        for node in self.order[:-1] or self.order:
+            for branch in getattr(node, "_branches", ()):
+                op, args, inputs = branch
+                pairs = zip(args, inputs, strict=True)
+                if all(same_numbers(self.values[arg], x) for arg, x in pairs if arg in self.users):
+                    found[op, *map(id, args), *map(str, inputs)] = branch
+        return list(found.values())
+
     def check_consistent(self) -> None:
         if self.changed:
             name = self.labels.get(self.changed[0])
@@ -198,8 +220,8 @@ class Recording:
         found = blame.sound_gradients(self.order, seed, self.leaves)
         return {node: filled_like(node, g) if type(g) is float else g for node, g in found.items()}
 
-    def weights(self) -> set[Any]:
-        """The leaves that learning would change: parameters, and leaves labelled like them."""
+    def labelled_weights(self) -> set[Any]:
+        """Parameters, and leaves labelled like them."""
 
         def labelled(pattern: str) -> set[Any]:
             return {n for n in self.leaves if re.fullmatch(pattern, self.labels.get(n, ""))}

@@ -27,7 +27,6 @@ from ..engine.reductions import (
 from ..engine.value import Value
 from .recording import Recording
 
-
 LARGEST_UNROLLED = 20_000
 
 
