@@ -1,11 +1,7 @@
 import numpy as np
 import pytest
-from hypothesis import settings
 
 import tinygrad_mlp as tg
-
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
-settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)

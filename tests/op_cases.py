@@ -153,10 +153,7 @@ def einsum(rng):
 
 
 CASES = {
-    **{
-        n: unary(n)
-        for n in ["exp", "sin", "cos", "tanh", "sigmoid", "relu", "softplus", "gaussian", "abs"]
-    },
+    **{n: unary(n) for n in "exp sin cos tanh sigmoid relu softplus gaussian abs".split()},
     **{n: unary(n, positive=True) for n in ("log", "sqrt")},
     **{n: binary(getattr(operator, n)) for n in ("add", "sub", "mul", "truediv")},
     **{n: comparison(getattr(operator, n)) for n in ("lt", "le", "gt", "ge", "eq", "ne")},
@@ -219,7 +216,7 @@ def random_graph(rng):
 
 
 def samples(name, count=12):
-    """Seeded `(f, loss, inputs, rng)`, where `loss` bends and weighs f's entries into one number."""
+    """Seeded `(f, loss, inputs, rng)`, where `loss` folds f's entries into one number."""
     for seed in range(count):
         rng = np.random.default_rng([seed, *name.encode()])
         f, inputs = (random_graph if name == "random graph" else CASES[name])(rng)

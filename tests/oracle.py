@@ -13,31 +13,10 @@ def _logsumexp(x, axis=None, keepdims=False):
     return np.log(np.sum(np.exp(x), axis=axis, keepdims=keepdims))
 
 
+_AS_IN_NUMPY = """exp log sqrt sin cos tanh sum mean max min prod reshape transpose where maximum
+minimum stack concatenate einsum"""
 plain = SimpleNamespace(
-    **{
-        name: getattr(np, name)
-        for name in [
-            "exp",
-            "log",
-            "sqrt",
-            "sin",
-            "cos",
-            "tanh",
-            "sum",
-            "mean",
-            "max",
-            "min",
-            "prod",
-            "reshape",
-            "transpose",
-            "where",
-            "maximum",
-            "minimum",
-            "stack",
-            "concatenate",
-            "einsum",
-        ]
-    },
+    **{name: getattr(np, name) for name in _AS_IN_NUMPY.split()},
     abs=lambda x: x * np.sign(np.real(x)),
     relu=lambda x: x * (np.real(x) > 0),
     sigmoid=lambda x: (1 + np.tanh(x / 2)) / 2,

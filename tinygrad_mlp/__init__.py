@@ -48,10 +48,11 @@ __version__ = "0.1.0"
 
 # `import *` leaves out abs, max, min and sum, which would hide Python's own.
 __all__ = [
-    "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples", "exercises", "exp", "explain", "gaussian", "grad", "gradcheck",
-    "hessian", "jacobian", "jvp", "log", "log_softmax", "logsumexp", "losses", "maximum", "mean",
-    "minimum", "nn", "no_grad", "op", "optim", "prod", "relu", "reshape", "sigmoid", "sin",
-    "softmax", "softplus", "sqrt", "stack", "tanh", "to_numpy", "transpose", "value_and_grad", "where",
+    "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples",
+    "exercises", "exp", "explain", "gaussian", "grad", "gradcheck", "hessian", "jacobian", "jvp",
+    "log", "log_softmax", "logsumexp", "losses", "maximum", "mean", "minimum", "nn", "no_grad",
+    "op", "optim", "prod", "relu", "reshape", "sigmoid", "sin", "softmax", "softplus", "sqrt",
+    "stack", "tanh", "to_numpy", "transpose", "value_and_grad", "where",
 ]  # fmt: skip
 
 # These load on first use, which keeps `import tinygrad_mlp` about as quick as NumPy's import.

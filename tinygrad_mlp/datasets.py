@@ -1,6 +1,7 @@
 """Classic small tasks. Each returns `(X, y)` as float arrays, with one row of `X` per sample."""
 
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +55,7 @@ def _class_sizes(n: int) -> tuple[int, int]:
 
 
 def _noisy_classes(
-    first: NDArray[np.complex128], second: NDArray[np.complex128], noise: float, seed: int | None
+    first: NDArray[Any], second: NDArray[Any], noise: float, seed: int | None
 ) -> Task:
     """Shuffle two classes of points, given as complex numbers, and add Gaussian noise."""
     if not 0 <= noise < np.inf:

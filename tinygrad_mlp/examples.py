@@ -36,7 +36,7 @@ def _named(label: str, value: Any) -> Value:
 
 
 def mazur() -> Example:
-    """A 2-2-2 sigmoid network, trained at learning rate 0.5. Its w1 is `W1[0,0]`, w5 is `W2[0,0]`."""
+    """A 2-2-2 sigmoid network, trained at rate 0.5. Its w1 is `W1[0,0]`, w5 is `W2[0,0]`."""
     net = nn.MLP(2, [2, 2], activation="sigmoid", output="sigmoid")
     hidden, output = net.layers
     hidden.W.data, hidden.b.data = [[0.15, 0.20], [0.25, 0.30]], 0.35

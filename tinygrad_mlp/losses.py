@@ -114,7 +114,7 @@ def _output(output: Any) -> Value:
     y = y if isinstance(y, Value) else Value(y)
     if not y.size:
         raise ValueError(f"There is nothing to measure: the output has shape {y.shape}.")
-    return y  # type: ignore[no-any-return]
+    return y
 
 
 def _trimmed(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -32,7 +32,7 @@ DEPTH = 5000
 
 
 class EngineCheck:
-    def __init__(self, kind: type, needs: Sequence[str] = (), seed: int = 0) -> None:
+    def __init__(self, kind: Any, needs: Sequence[str] = (), seed: int = 0) -> None:
         self.kind, self.needs = kind, ("__add__", "__mul__", *needs)
         self.ops = {method: f for method, f in OPS.items() if hasattr(kind, method)}
         self.a, self.b, self.c = map(
@@ -46,7 +46,7 @@ class EngineCheck:
             return Report("fail", f"The class has no {missing[0]} method.", missing[0].strip("_"))
         for stage in STAGES[: STAGES.index(last_stage) + 1]:
             try:
-                found = next(getattr(self, f"_{stage}")(), None)
+                found: Report | None = next(getattr(self, f"_{stage}")(), None)
             except Exception as error:  # whatever the student's code does wrong is the finding
                 text = f"{CRASHED} {type(error).__name__} on {self._trying}: {error}"
                 found = self._fail("unknown", text, self._method)
@@ -114,7 +114,7 @@ class EngineCheck:
             )
         chain = self._gradients(lambda a, b, c: (a + b) * c, [self.a, self.b, self.c])
         if chain[2] and not any(chain[:2]):
-            text = "In (a + b) * c, the gradient reaches c, but not a or b. Go from the result back to the leaves."
+            text = "In (a + b) * c, no gradient reaches a or b. Go from the result to the leaves."
             yield self._fail("order", text)
         for is_inner in (False, True):
             for method, f in self.ops.items():

@@ -127,7 +127,7 @@ class GraphCheck:
                 raise TypeError("The function returned None, so there is nothing to check.")
             result = operand(result)
             # A leaf's numbers are only on loan, so the result must be a node of its own.
-            return ops.identity(result) if isinstance(result, Value) else Value(result)  # type: ignore[no-any-return]
+            return ops.identity(result) if isinstance(result, Value) else Value(result)
 
     def _output(self, numbers: Sequence[Any]) -> Any:
         return self._record(numbers)._data
@@ -180,7 +180,7 @@ class GraphCheck:
         if found.status == "inconclusive":
             return found
         if (
-            found.reason == "all"
+            self._saw_every_op
             and np.isfinite(first.line.claim)
             and all(map(self._replays, doubtful + differing))
         ):
@@ -192,9 +192,9 @@ class GraphCheck:
         return doubt(first, self.names)
 
     def _examine_ops(self, users_only: bool, most: int) -> Report:
-        """Test ops alone, from the result backwards. A pass has the reason "all" if none was left out."""
+        """Test ops alone, from the result backwards, and note whether any was left out."""
         uses: Counter[Any] = Counter()
-        outcome = Report("pass", "all")
+        outcome, self._saw_every_op = Report("pass", ""), not users_only
         nodes = [node for node in reversed(self.order) if node.op and node in self.reached]
         for node in sorted(nodes, key=lambda node: not isinstance(node.op, UserOp)):
             kind = getattr(node.op, "definition", node.op.name)
@@ -202,7 +202,7 @@ class GraphCheck:
             if users_only and not isinstance(node.op, UserOp):
                 break
             if uses[kind] > most:
-                outcome.reason = "some" if outcome else outcome.reason
+                self._saw_every_op = False
                 continue
             with self._at(self.start):
                 suspect = as_suspect(node, [arg in self.reached for arg in node.args])

@@ -141,7 +141,9 @@ def _recognise_sigmoid(node: Any) -> None:
     """Students write 1 / (1 + exp(−v)), and think of it as one op."""
 
     def other_than_one(at: Any) -> Any:
-        ones = [arg is None and np.all(x == 1) for arg, x in zip(at.args, at.inputs, strict=True)]
+        ones = [
+            arg is None and bool(np.all(x == 1)) for arg, x in zip(at.args, at.inputs, strict=True)
+        ]
         return at.args[ones.index(False)] if ones.count(True) == 1 else None
 
     if node.op is ops.div and node.args[0] is None and (total := other_than_one(node)) is not None:
@@ -163,7 +165,7 @@ def imitate(trials: Sequence[Trial]) -> Cause | None:
     if len(graphs) < len(trials[:2]):
         return None
     for attempts in zip(*map(_attempts, graphs), strict=False):
-        causes = []
+        causes: list[Cause | None] = []
         for attempt in attempts:
             causes.append(attempt())
             if causes[-1] is None:
@@ -193,7 +195,7 @@ def _attempts(graph: Graph) -> Iterator[Callable[[], Cause | None]]:
     for node in nodes:
         for k, x in enumerate(node.inputs if isinstance(node.op, Contraction) else ()):
             if len(shape_of(x)) == 2 and x.shape[0] == x.shape[1]:
-                text = "On the way back through a matrix product, a square matrix is the wrong way round."
+                text = "Going back through a product, a square matrix is the wrong way round."
                 yield exactly(Cause("transpose", text, "matmul"), [node], _transposing(k))
 
     yield from _updates(graph, nodes)
@@ -248,7 +250,7 @@ def _scaled(graph: Graph, node: Any, k: int) -> Cause | None:
         cause = describe_factor(1 + amount, {n for at in graph.order for n in (*at.shape, at.size)})
         return Cause(cause.kind, f"Along one of its paths only: {cause.text}", node.op.name)
     if all(np.any(graph.trial.got[i]) for i in graph.trial.wrong):
-        text = "A value is used more than once, but one of its contributions is lost. They must add up."
+        text = "A value is used more than once, but one contribution is lost. They must add up."
         return Cause("overwritten", text, node.op.name)
     return None
 

@@ -14,7 +14,7 @@ from .probes import Probe
 CRASHED = "The code raised"
 HINTS = {
     "sign": "Nudge the input up. Does the result go the way your gradient says?",
-    "constant-factor": "The pattern is right, but not the size. Go over each constant in the forward pass.",
+    "constant-factor": "The pattern is right, but not the size. Go over each constant.",
     "missing-upstream": "What would you return if the result mattered twice as much to the loss?",
     "transpose": "Write out the sum for one entry. Which index runs over what?",
     "missing-sum": "How many outputs does each entry of this input affect?",
@@ -85,11 +85,11 @@ class Report:
     @property
     def expected(self) -> float | None:
         """The measured slope at the worst entry."""
-        return self.probe and self.probe.found.slope / self.probe.unit
+        return self.probe.found.slope / self.probe.unit if self.probe else None
 
     @property
     def got(self) -> float | None:
-        return self.probe and self.probe.line.claim / self.probe.unit
+        return self.probe.line.claim / self.probe.unit if self.probe else None
 
     @property
     def _headline(self) -> str:
@@ -146,7 +146,8 @@ class Report:
             f"<br><b>{name}:</b> <code>{escape(text)}</code>" for name, text in self._rows()
         )
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore" style="border-left: 5px solid {colour}; padding: 4px 10px">'
+            f'<div class="tex2jax_ignore mathjax_ignore" '
+            f'style="border-left: 5px solid {colour}; padding: 4px 10px">'
             f"<b>{escape(self._headline)}.</b> {escape(self._why)}{rows}</div>"
         )
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -163,7 +164,7 @@ def _judge(rungs: list[Rung], line: Line) -> Measurement:
 
 def _plateaus(rungs: Sequence[Rung]) -> list[Measurement]:
     """The best estimate from each run of rungs that agree, coarsest first."""
-    slopes = [_extrapolated(a, b) for a, b in zip(rungs, rungs[1:], strict=False)]
+    slopes = [_extrapolated(a, b) for a, b in pairwise(rungs)]
     found: list[Measurement] = []
     for k in range(1, len(slopes) - 1):
         slope, rung = slopes[k], rungs[k + 1]
@@ -192,21 +193,21 @@ def _finest_break(rungs: Sequence[Rung], below: float) -> Measurement | None:
     def steady(numbers: list[float]) -> bool:
         return numbers[-1] != 0 and all(abs(x / numbers[-1] - 1) < 0.05 for x in numbers)
 
-    last = clear[-3:]
-    if last[-1].step < 1e-9 and steady([(abs(r.slope) + abs(r.bend)) * r.step for r in clear[-5:]]):
-        if rungs[-1].change:
-            return Measurement("jump")
+    last, keeps_changing = clear[-3:], bool(rungs[-1].change)
+    heights = [(abs(r.slope) + abs(r.bend)) * r.step for r in clear[-5:]]
+    if keeps_changing and last[-1].step < 1e-9 and steady(heights):
+        return Measurement("jump")
+
     bent = [r for r in rungs if abs(r.bend) > max(200 * r.noise, 1e-7 * abs(r.slope))][-3:]
-    finer = [r for r in rungs if bent and r.step < bent[-1].step]
     if len(bent) == 3 and steady([r.bend for r in bent]):
         # If finer rungs could have seen the kink and did not, it lies beside the point.
-        if all(
-            abs(r.bend - bent[-1].bend) < 0.3 * abs(bent[-1].bend) + 200 * r.noise for r in finer
-        ):
+        bend, finer = bent[-1].bend, (r for r in rungs if r.step < bent[-1].step)
+        if all(abs(r.bend - bend) < 0.3 * abs(bend) + 200 * r.noise for r in finer):
             return Measurement("kink")
-    if steady([a.slope / b.slope for a, b in zip(last, last[1:], strict=False) if b.slope] or [0]):
-        if abs(last[-1].slope) > 1.2 * abs(last[-2].slope) and rungs[-1].change:
-            return Measurement("edge")  # the slope grows without bound
+
+    growth = [abs(b.slope / a.slope) if a.slope else 0 for a, b in pairwise(last)]
+    if keeps_changing and steady(growth) and growth[-1] > 1.2:
+        return Measurement("edge")  # the slope grows without bound
     return None
 
 

@@ -73,7 +73,7 @@ class Trial:
             self.truth.upstream = self.g
         result = suspect.run(self.g, self.y, self.xs)
         self.crash = result if isinstance(result, Exception) else None
-        self.got = [None] * len(self.xs) if isinstance(result, Exception) else result
+        self.got: list[Any] = [None] * len(self.xs) if isinstance(result, Exception) else result
         if self.crash is None:
             self.got = [
                 np.zeros(x.shape) if got is None else got

@@ -155,10 +155,10 @@ class Expressions:
             case Stack(axis):
                 return f"np.{op.name}([{args}]{f', axis={axis}' * bool(axis)})", ATOM
             case AlongAxes(axes):
-                axis = f", axis={axes[0] if len(axes) == 1 else axes}"
+                along = f", axis={axes[0] if len(axes) == 1 else axes}"
                 if isinstance(op, Sum | Max | Prod):
-                    return f"np.{op.name}({args}{axis * (len(axes) < len(x.axes))})", ATOM
-                return f"{use(op.name)}({args}{axis})", ATOM
+                    return f"np.{op.name}({args}{along * (len(axes) < len(x.axes))})", ATOM
+                return f"{use(op.name)}({args}{along})", ATOM
             case UserOp():
                 return self.library.call_user(op, False, map(self, term.args)), ATOM
             case RuleOf(function, position):

@@ -110,7 +110,8 @@ def matmul(a: Any, b: Any) -> Any:
     inner = right[-2] if len(right) > 1 else right[0]
     if left[-1] != inner:
         raise ValueError(
-            f"Cannot multiply shapes {left} @ {right}: the inner sizes {left[-1]} and {inner} differ."
+            f"Cannot multiply shapes {left} @ {right}: the inner sizes "
+            f"{left[-1]} and {inner} differ."
         )
     rows, columns = "i" * (len(left) > 1), "k" * (len(right) > 1)
     if len(left) <= 2 and len(right) <= 2:

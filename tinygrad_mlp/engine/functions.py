@@ -26,7 +26,7 @@ def _axes(x: Any, axis: Axis) -> tuple[int, ...]:
         raise TypeError(
             "The second argument is an axis. To compare two values, use tg.maximum or tg.minimum."
         )
-    return tuple(range(ndim) if axis is None else sorted(normalize_axis_tuple(axis, ndim)))  # type: ignore[arg-type]
+    return tuple(range(ndim) if axis is None else sorted(normalize_axis_tuple(axis, ndim)))
 
 
 def _elementwise(op: ops.Elementwise, doc: str) -> Callable[[Any], Any]:

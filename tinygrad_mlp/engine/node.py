@@ -12,6 +12,8 @@ import numpy as np
 from .raw import FLOAT64, Shape
 
 T = TypeVar("T")
+Inputs = Sequence[Any]
+Wanted = Sequence[bool]
 
 # Context variables keep one thread's `no_grad` from reaching into another thread.
 recording = ContextVar("recording", default=True)
@@ -58,7 +60,7 @@ class Op:
         """The result, from raw inputs."""
         raise NotImplementedError
 
-    def backward(self, g: Any, y: Any, xs: Sequence[Any], wanted: Sequence[bool]) -> Sequence[Any]:
+    def backward(self, g: Any, y: Any, xs: Inputs, wanted: Wanted) -> Inputs:
         """Each input's share of the upstream gradient `g`, or None. Unwanted ones may be left."""
         raise NotImplementedError
 

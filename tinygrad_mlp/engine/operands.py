@@ -47,7 +47,7 @@ def common_dtype(xs: Sequence[Any]) -> Any:
     """The type that lists, integers and booleans take beside these operands."""
     for x in xs:
         dtype = getattr(x, "dtype", FLOAT64)
-        if dtype == bool and isinstance(x, Node) and x.op and x.op.slopes:
+        if dtype == np.bool_ and isinstance(x, Node) and x.op and x.op.slopes:
             dtype = common_dtype(x.inputs)  # a comparison of float32 arrays
         if dtype == FLOAT32:
             return FLOAT32
@@ -56,7 +56,9 @@ def common_dtype(xs: Sequence[Any]) -> Any:
 
 def split_operands(op: Op, operands: Sequence[Any]) -> tuple[list[Any], list[Any]]:
     """Each operand's node, or None for a constant, and its numbers as they are now."""
-    args, inputs, dtype = [], [], None
+    args: list[Any] = []
+    inputs: list[Any] = []
+    dtype = None
     for x in operands:
         if isinstance(x, Node):
             arg, data = x, x._data

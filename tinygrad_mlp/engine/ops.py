@@ -3,6 +3,7 @@
 Every derivative in the package is built from rules like the ones in this table. A rule is
 ordinary arithmetic, so it runs on floats, on arrays, and on `Value`s, where it builds more graph.
 """
+# mypy: disable-error-code="has-type"
 
 import math
 import operator

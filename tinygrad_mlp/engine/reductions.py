@@ -1,18 +1,15 @@
 """Ops that combine entries along axes: sum, mean, max, prod, and the softmax family."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from .node import Op
+from .node import Inputs, Op, Wanted
 from .ops import chain, div, eq, exp, where
 from .raw import Shape, dtype_of, shape_of
-
-Inputs, Wanted = Sequence[Any], Sequence[bool]
 
 
 @dataclass(unsafe_hash=True)
@@ -23,6 +20,9 @@ class AlongAxes(Op):
     def count(self, x: Any) -> int:
         return math.prod(map(shape_of(x).__getitem__, self.axes))
 
+    def fold(self, ufunc: Any, x: Any) -> Any:
+        return ufunc.reduce(x, self.axes, keepdims=self.keepdims)
+
     def spread(self, reduced: Any, x: Any) -> Any:
         return Spread(self.axes, self.keepdims)(reduced, x)
 
@@ -31,7 +31,7 @@ class Sum(AlongAxes):
     name = "sum"
 
     def forward(self, *xs: Any) -> Any:
-        return np.add.reduce(xs[0], self.axes, keepdims=self.keepdims)
+        return self.fold(np.add, xs[0])
 
     def backward(self, g: Any, y: Any, xs: Inputs, wanted: Wanted) -> Inputs:
         return [self.spread(g, xs[0])]
@@ -72,7 +72,7 @@ class Mean(AlongAxes):
     name = "mean"
 
     def forward(self, *xs: Any) -> Any:
-        return np.add.reduce(xs[0], self.axes, keepdims=self.keepdims) / self.count(xs[0])
+        return self.fold(np.add, xs[0]) / self.count(xs[0])
 
     def backward(self, g: Any, y: Any, xs: Inputs, wanted: Wanted) -> Inputs:
         return [self.spread(div(g, Count(self.axes)(xs[0])), xs[0])]
@@ -83,7 +83,7 @@ class Max(AlongAxes):
     pick: np.ufunc = np.maximum
 
     def forward(self, *xs: Any) -> Any:
-        return self.pick.reduce(xs[0], self.axes, keepdims=self.keepdims)
+        return self.fold(self.pick, xs[0])
 
     def backward(self, g: Any, y: Any, xs: Inputs, wanted: Wanted) -> Inputs:
         chosen = eq(xs[0], self.spread(y, xs[0]))
@@ -102,7 +102,7 @@ class Prod(AlongAxes):
     name = "prod"
 
     def forward(self, *xs: Any) -> Any:
-        return np.multiply.reduce(xs[0], self.axes, keepdims=self.keepdims)
+        return self.fold(np.multiply, xs[0])
 
     def backward(self, g: Any, y: Any, xs: Inputs, wanted: Wanted) -> Inputs:
         return [chain(self.spread(g, xs[0]), ProdOfOthers(self.axes)(xs[0]))]

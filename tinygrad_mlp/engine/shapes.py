@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from .indexing import Index
-from .node import Op
+from .node import Inputs, Op, Wanted
 from .raw import Shape, shape_of
-
-Inputs, Wanted = Sequence[Any], Sequence[bool]
 
 
 @dataclass(unsafe_hash=True)

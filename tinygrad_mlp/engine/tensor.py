@@ -95,7 +95,7 @@ class Tensor(Guarded):
         """The only entry, as a plain float with no graph behind it."""
         if self.size != 1:
             raise ValueError(f"item() needs one entry, but the shape is {self.shape}. Use .data.")
-        return float(np.ravel(self._data)[0]) if self.shape else self._data  # type: ignore[no-any-return]
+        return float(np.ravel(self._data)[0]) if self.shape else self._data
 
     def __bool__(self) -> bool:
         if self.size != 1:

@@ -34,7 +34,7 @@ class View(Parameter):
 
     def __init__(self, base: Value, key: tuple[Any, ...]) -> None:
         if isinstance(base, View) and all(type(part) is int for part in base.op.key):
-            base, key = base.base, base.op.key + key
+            key, base = base.op.key + key, base.base
         self.op, self._left = Index(key), (base,)
         np.asarray(base._data)[key]  # a key that does not fit should fail now
         self.label = base.label and f"{base.label}[{','.join(self.op.spelled())}]"
@@ -48,7 +48,7 @@ class View(Parameter):
         return True
 
     @property
-    def _first(self) -> tuple[Any, ...]:  # type: ignore[override]
+    def _first(self) -> tuple[Any, ...]:
         return (self.base._data,)
 
     def _pick(self, whole: Any) -> Any:
@@ -56,7 +56,7 @@ class View(Parameter):
         return part if part.ndim else float(part)
 
     @property
-    def _data(self) -> Any:  # type: ignore[override]
+    def _data(self) -> Any:
         return self._pick(self.base._data)
 
     output, _second = _data, None

@@ -70,6 +70,10 @@ def derive(
     )
 
 
+def _where(glossary: Sequence[Block]) -> list[Block]:
+    return [Heading("Where"), *glossary] if glossary else []
+
+
 class Derivation:
     """Print it, show it in a notebook, or ask for more: see the methods."""
 
@@ -111,14 +115,14 @@ class Derivation:
         if len(gradients) > MOST_STEPS:
             gradients.sort(key=lambda step: step.node not in program.recording.labels)
         weights = [step for step in gradients if step.node in program.weights]
-        glossary = [*writer.glossary(), *writer.notes(self._notation == "matrix")]
+        glossary: list[Block] = [*writer.glossary(), *writer.notes(self._notation == "matrix")]
         return writer.sheet(
             [
                 *self._section("Forward pass", forward, writer.equation),
                 *self._section("Backward pass", backward, writer.equation),
                 *self._section("Gradients", gradients, writer.equation),
                 *self._section("Weight changes, at learning rate η", weights, writer.update),
-                *([Heading("Where"), *glossary] if glossary else []),
+                *_where(glossary),
             ]
         )
 
@@ -126,14 +130,13 @@ class Derivation:
         """For a graph too long to read: its make-up, its last steps, and its leaves' gradients."""
         recording = self._recording
         counts = Counter(node.op.name for node in recording.order if node.op).most_common(6)
+        made_of = ", ".join(f"{n:,} {op}" for op, n in counts)
         tail = Derivation(Recording(recording.tail(24)), self._notation, self._sign, self._style)
         labelled = [leaf for leaf in recording.leaves if leaf in recording.labels]
         numbers = (np.array2string(np.ravel(self._numbers[x]), threshold=6) for x in labelled)
         blocks = [
             Heading(f"A graph of {len(recording.order):,} nodes: only its last steps are shown"),
-            Note(
-                f"Leaves: {len(recording.leaves):,}. Ops: {', '.join(f'{n:,} {op}' for op, n in counts)}."
-            ),
+            Note(f"Leaves: {len(recording.leaves):,}. Ops: {made_of}."),
             Note("Earlier results are held fixed, as p1, p2, ... For more, use .worked(leaf)."),
             *tail._sheet.blocks,
             *[Heading("Gradients over the whole graph")] * bool(labelled),
@@ -208,7 +211,7 @@ class Derivation:
         if lr is not None and goal.kind == "gradient":
             blocks += writer.update_with_numbers(goal, position, lr)
         glossary: list[Equation] = writer.glossary()
-        return writer.sheet([*blocks, *([Heading("Where"), *glossary] if glossary else [])], digits)
+        return writer.sheet([*blocks, *_where(glossary)], digits)
 
     @cached_property
     def _traces(self) -> Traces:

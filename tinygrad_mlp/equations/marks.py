@@ -3,7 +3,8 @@
 import math
 import re
 
-from .symbols import Symbol, latex_words, printable
+from ..text import printable, rounded
+from .symbols import Symbol, latex_words
 
 _RAISED = str.maketrans("∘0123456789", "°⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SIGNS = {
@@ -51,7 +52,7 @@ class Marks:
         return printable(word)
 
     def number(self, x: float, digits: int) -> str:
-        return f"{x + 0.0:.{digits}g}".replace("-", "−").replace("inf", "∞")
+        return rounded(x, digits)
 
     def brackets(self, text: str) -> str:
         return f"({text})"

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..program.formulas import Formula
+from ..text import printable
 from .marks import LATEX, TEXT, Marks
-from .symbols import latex_words, printable
+from .symbols import latex_words
 from .typeset import Typesetter
 
 #: Formulas break at an = sign to stay about this wide, which leaves room for the reasons.
@@ -160,7 +161,8 @@ class Sheet:
 
         head = " & ".join(map(latex_words, table.headings)) + r" \\ \hline"
         body = " \\\\[0.7ex]\n".join(" & ".join(map(cell, row)) for row in table.rows)
-        return f"\\begin{{array}}{{{'|'.join('l' * len(table.headings))}}}\n{head}\n{body}\n\\end{{array}}"
+        columns = "|".join("l" * len(table.headings))
+        return f"\\begin{{array}}{{{columns}}}\n{head}\n{body}\n\\end{{array}}"
 
     def _repr_latex_(self) -> str:
         return self.latex()

@@ -1,11 +1,11 @@
 """Labels as mathematical symbols, in plain text and in LaTeX. Any label stays text."""
 
 import re
-import unicodedata
 from dataclasses import dataclass, replace
 
 from ..program.program import Program
 from ..program.terms import Term
+from ..text import printable
 
 _GREEK_NAMES = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
@@ -32,12 +32,6 @@ _IN_MATHS = {
     "→": r"\to ",
 }
 _RAISED = str.maketrans("0123456789(),", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾˒")
-
-
-def printable(text: str) -> str:
-    """Control characters spelled out, so that no label can break a line or steer a terminal."""
-    unsafe = ("Cc", "Cs", "Cn", "Zl", "Zp")
-    return "".join(repr(c)[1:-1] if unicodedata.category(c) in unsafe else c for c in text)
 
 
 def latex_words(text: str, command: str = "text") -> str:

@@ -108,7 +108,10 @@ class Traces:
             term = program.terms[node]
             if step is not None:
                 self.writer.symbols[step.term] = self.writer.symbols[term].accented("\u0304", "bar")
-            return [self._forward_row(term), step and self._row(step.term, step.definition)]
+            return [
+                self._forward_row(term),
+                self._row(step.term, step.definition) if step else None,
+            ]
 
         adjoints = f"Adjoints ∂{program.names[program.result]}/∂, from the bottom"
         return self._table(["Values", adjoints], nodes, row, digits)

@@ -6,13 +6,19 @@ False
 """
 
 import difflib
+from collections.abc import Callable
 
 from . import bugs, by_hand, engines, rules
 from .exercise import Exercise, Grade
 
 __all__ = ["Exercise", "Grade", "get", "names"]
 
-_MAKERS = {**rules.MAKERS, **by_hand.MAKERS, **bugs.MAKERS, **engines.MAKERS}
+_MAKERS: dict[str, Callable[[str, int], Exercise]] = {
+    **rules.MAKERS,
+    **by_hand.MAKERS,
+    **bugs.MAKERS,
+    **engines.MAKERS,
+}
 
 
 def names() -> list[str]:

@@ -114,7 +114,7 @@ STAGES = [
     ),
     Stage(
         "Any depth",
-        "Make backward() work on a sum of thousands of terms, without raising Python's recursion limit.",
+        "Make backward() work on a sum of thousands of terms, within Python's recursion limit.",
         "depth",
         ("backward", "__pow__", "{name}"),
     ),

@@ -43,7 +43,8 @@ class RuleExercise(Exercise):
     def source(self, solved: bool) -> str:
         body = self._backward if solved else "raise NotImplementedError('write the rule here')"
         return (
-            f"import numpy as np\n\n\ndef forward({self._inputs}):\n    return {self._forward}\n\n\n"
+            "import numpy as np\n\n\n"
+            f"def forward({self._inputs}):\n    return {self._forward}\n\n\n"
             f"def backward(g, y, {self._inputs}):\n    {body}"
         )
 
@@ -121,7 +122,8 @@ SPECS = {
         "Rows picked more than once",
         {"table": (8, 2)},
         "{c} * table[[{k}, 0, {k}, 1]]",
-        "rows = np.zeros_like(table)\n    np.add.at(rows, [{k}, 0, {k}, 1], {c} * g)\n    return rows",
+        "rows = np.zeros_like(table)\n"
+        "    np.add.at(rows, [{k}, 0, {k}, 1], {c} * g)\n    return rows",
     ),
     "softmax": Spec(
         "Softmax with a temperature",

@@ -95,7 +95,8 @@ class Lesson:
         # In a frame of its own, each lesson keeps its keys, ids and styles to itself.
         return (
             f'<iframe title="{escape(self._title)}" sandbox="allow-scripts" '
-            f'style="width: 100%; height: 720px; border: 0" srcdoc="{escape(self.html())}"></iframe>'
+            f'style="width: 100%; height: 720px; border: 0" '
+            f'srcdoc="{escape(self.html())}"></iframe>'
         )
 
     def __repr__(self) -> str:

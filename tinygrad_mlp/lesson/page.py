@@ -11,12 +11,12 @@ from latex2mathml.converter import convert
 
 from ..equations.marks import LATEX
 from ..equations.sheet import Equation
-from ..equations.symbols import printable
 from ..equations.typeset import is_symbolic
 from ..pictures.drawing import Drawing
 from ..pictures.render import Look, element_ids
 from ..pictures.scene import cells_of
 from ..program.formulas import Formula, Number
+from ..text import printable
 from .storyboard import Moment, Storyboard
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -77,7 +77,8 @@ class Page:
         equations = (self._equation(e, True, first=k == 0) for k, e in enumerate(moment.equations))
         return (
             f'<section class="moment" hidden><h2>{moment.phase}</h2>'
-            f'<p class="reason">{escape(printable(moment.reason))}</p>{"".join(equations)}</section>'
+            f'<p class="reason">{escape(printable(moment.reason))}</p>'
+            f"{''.join(equations)}</section>"
         )
 
     def _rows(self, columns: list[str]) -> str:

@@ -85,7 +85,7 @@ class Storyboard:
         )
 
     def _places(self, step: Step) -> list[Place]:
-        """The entries that the picture shows of this array, or of one like it, or else the first."""
+        """The entries drawn of this array, or of one like it, or else the first few."""
         shape = step.term.shape
         drawn = sorted({h.place for h in self._held.get(id(step.node), ()) if h.place is not None})
         if drawn and all(len(place) == len(shape) for place in drawn):

@@ -68,7 +68,7 @@ def detour(a: Point, b: Point, left: float, right: float, y: float) -> list[Poin
     ]
 
 
-def _points_on(path: Sequence[Point], count: int) -> np.ndarray:  # type: ignore[type-arg]
+def _points_on(path: Sequence[Point], count: int) -> np.ndarray:
     t = np.linspace(0, 1, count)[:, None]
     p = np.array(path)
     if len(path) == 4 and path[0] == path[1]:
@@ -108,7 +108,7 @@ def place_labels(wires: Sequence[Wire], obstacles: Sequence[Wire]) -> bool:
         ).min(axis=1)
         # Among spots that are clear enough, those nearest to the neuron keep its weights together.
         options.append((wire, half, spots, np.minimum(clearance, 1.4) + 1e-5 * spots[:, 0]))
-    placed: list[tuple[np.ndarray, np.ndarray]] = []  # type: ignore[type-arg]
+    placed: list[tuple[np.ndarray, np.ndarray]] = []
     for wire, half, spots, score in sorted(options, key=lambda option: np.sum(option[3] > 1)):
         for centre, other in placed:
             score = np.where(np.all(abs(spots - centre) < half + other + 2, axis=1), -1, score)

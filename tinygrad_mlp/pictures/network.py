@@ -12,7 +12,7 @@ import numpy as np
 from ..engine import ops
 from ..engine.contraction import Contraction
 from ..engine.indexing import Index
-from ..engine.raw import Shape
+from ..engine.raw import Shape, shape_of
 from ..engine.reductions import LogSoftmax
 from ..engine.views import identity
 from ..program.roles import source
@@ -33,7 +33,7 @@ class Constant:
 
     @property
     def shape(self) -> Shape:
-        return np.shape(self.value)
+        return shape_of(self.value)
 
 
 @dataclass
@@ -164,11 +164,14 @@ class Network:
                     w, s = (tuple(at[i] for i in side) for side in sides)
                     found += self._links((weight, w), (signal, s))
             else:
-                w, s = (
+                first, second = (
                     None if x is None else (x, _broadcast_place(here, x.shape))
                     for x in (weight, signal)
                 )
-                found += self._links(w, s) if s else [Link(w and self._unmoved(w), None, sign)]
+                if second is None:
+                    found.append(Link(first and self._unmoved(first), None, sign))
+                else:
+                    found += self._links(first, second)
         return found
 
     def _links(self, weight: Spot | None, signal: Spot) -> list[Link]:
@@ -223,7 +226,7 @@ class Network:
         return any(arg in self.layers[0].signals for arg in args)
 
     def activation(self, net: Any) -> tuple[str, Any]:
-        """A net input's activation by name, and its output. A cross-entropy has its own built in."""
+        """A net input's activation by name, and its output. A cross-entropy brings its own."""
         if net in self.output_of:
             y = self.output_of[net]
             return y.op.name if y.args[0] is net and len(y.args) == 1 else "custom", self.value(y)

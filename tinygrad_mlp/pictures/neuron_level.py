@@ -249,7 +249,8 @@ class _Builder:
         last = root.args[0] if root.op and root.op.rearranges and len(root.args) == 1 else root
         if last in self.network.net_of:
             return
-        text = f"{subject.recording.name_for_result()} = {subject.summary(subject.recording.values[root])}"
+        number = subject.summary(subject.recording.values[root])
+        text = f"{subject.recording.name_for_result()} = {number}"
         box = Box([Cell(text, "value", part(root))], "result", [part(root)])
         self.columns.append(Column("", len(self.network.layers) + 1, [box]))
         for net in filter(self.column_of.__contains__, self.network.upstream(root)[0]):
@@ -257,11 +258,8 @@ class _Builder:
             self._join(
                 [b for b in column.boxes if b is not column.gap or len(column.boxes) == 1], [box]
             )
-        drawn = {
-            held.node
-            for element in (*self.box_at.values(), *self.scene.wires)
-            for held in element.holds
-        }
+        elements: list[Box | Wire] = [*self.box_at.values(), *self.scene.wires]
+        drawn = {held.node for element in elements for held in element.holds}
         depth, layer = len(self.network.layers), self.subject.roles.layer
         box.holds += [
             part(n) for n in subject.recording.labels if layer[n] == depth and id(n) not in drawn
@@ -323,24 +321,15 @@ class _Builder:
                 self.scene.folded.append(f"{len(skips) - 2} of {len(skips)} skip connections")
                 self.scene.wires = [w for w in self.scene.wires if w not in skips[1:-1]]
         wires = self.scene.wires
-        way = {
-            w: 0
-            if position[w.end] - position[w.start] == 1
-            else -1
-            if w.start.centre[1] <= 0
-            else 1
-            for w in wires
-        }  # type: ignore[index]
-        for wire in sorted(
-            wires, key=lambda w: (way[w] * w.start.centre[1], way[w] * w.end.centre[1])
-        ):  # type: ignore[index]
-            arriving = sorted(
-                (w for w in wires if w.end is wire.end), key=lambda w: (way[w], w.start.centre[1])
-            )  # type: ignore[index]
-            offset = (
-                np.linspace(-1, 1, len(arriving))[arriving.index(wire)] if len(arriving) > 1 else 0
-            )
-            a, b = geometry.side(wire.start, 1), geometry.side(wire.end, -1, float(offset))
+        # 0 for straight across, −1 for over the top, 1 for underneath.
+        way = {w: 1 if w.start.y > 0 else -1 for w in wires}
+        way |= {w: 0 for w in wires if position[w.end] - position[w.start] == 1}
+        for wire in sorted(wires, key=lambda w: (way[w] * w.start.y, way[w] * w.end.y)):
+            arriving = [w for w in wires if w.end is wire.end]
+            arriving.sort(key=lambda w: (way[w], w.start.y))
+            offset = 2 * (arriving.index(wire) + 0.5) / len(arriving) - 1
+            offset *= len(arriving) / max(len(arriving) - 1, 1)
+            a, b = geometry.side(wire.start, 1), geometry.side(wire.end, -1, offset)
             if not way[wire]:
                 wire.path = geometry.straight(a, b)
                 continue

@@ -59,7 +59,7 @@ def scalar_scene(subject: Subject) -> tuple[Scene, Subject]:
         )
     entries = Unrolled(recording).entries
     results = [y if isinstance(y, Value) else Value(y) for y in entries[recording.root].flat]
-    seed = None if subject.seed is None else np.ravel(subject.seed)
+    seed: Any = None if subject.seed is None else np.ravel(subject.seed)
     with setting(is_recording, True):
         root = stack(results) if len(results) > 1 else results[0]
     if seed is not None and len(results) == 1:
@@ -120,7 +120,8 @@ class _Builder:
         """A node's operands, as (user, position). Those of a chain of additions come together."""
         if node in self._operands:
             return self._operands[node]
-        recording, found = self.subject.recording, []
+        recording = self.subject.recording
+        found: list[tuple[Any, int]] = []
         pending = [(node, i) for i in reversed(range(len(node.args)))]
         while pending:
             user, i = pending.pop()

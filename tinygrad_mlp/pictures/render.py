@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import itertools
 import math
 import os
 from collections.abc import Container, Mapping
@@ -12,7 +13,7 @@ from functools import cache
 import graphviz
 import pygraphviz
 
-from ..equations.symbols import printable
+from ..text import printable
 from .geometry import FONT, LINE, text_width
 from .scene import Box, Cell, Point, Scene, Wire
 
@@ -81,7 +82,7 @@ class _Dot:
         for column in scene.columns:
             with graph.subgraph() as same:
                 same.attr(rank="same")
-                for upper, lower in zip(column, column[1:], strict=False):
+                for upper, lower in itertools.pairwise(column):
                     same.edge(self.ids[upper], self.ids[lower], style="invis")
 
     def _captions(self, scene: Scene) -> None:

@@ -56,6 +56,10 @@ class Box:
     centre: Point | None = None
     size: Point = (0, 0)
 
+    @property
+    def y(self) -> float:
+        return self.centre[1] if self.centre else 0.0
+
 
 @dataclass(eq=False)
 class Wire:

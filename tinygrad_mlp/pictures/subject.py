@@ -10,9 +10,9 @@ import numpy as np
 
 from ..engine.raw import filled_like, has_nan
 from ..engine.sweep import sweep
-from ..equations.marks import TEXT
 from ..program.recording import Recording
 from ..program.roles import Roles
+from ..text import rounded
 from .scene import Place
 
 
@@ -59,7 +59,7 @@ class Subject:
         return self.recording.name_for_result() if np.all(self.seed == 1) else "loss"
 
     def number(self, x: Any, fewer: int = 0) -> str:
-        return TEXT.number(float(x), max(self.digits - fewer, 1))
+        return rounded(float(x), max(self.digits - fewer, 1))
 
     def summary(self, x: Any) -> str:
         """A number, a short vector in full, or the range of a larger array."""

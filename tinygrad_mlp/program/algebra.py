@@ -236,8 +236,10 @@ class Algebra:
                 return self.power(a, int(b.value))
             case "ne" | "eq" if is_comparison(definition(a)) and b is self.number(0):
                 return a if op is ops.ne else self.subtract(self.number(1), a)
-            case "exp" if applies(inner := definition(a), LogSoftmax):
-                return self.apply(Softmax(inner.op.axes), *inner.args)  # type: ignore[attr-defined]
+            case "exp" if isinstance(inner := definition(a), Apply) and isinstance(
+                inner.op, LogSoftmax
+            ):
+                return self.apply(Softmax(inner.op.axes), *inner.args)
         if all(map(is_number, args)) and np.isfinite(y := op(*[arg.value for arg in args])):
             return self.number(y)
         if len(args) == 1 and applies(a, Ones):

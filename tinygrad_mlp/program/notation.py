@@ -69,7 +69,7 @@ class Notation:
             yield from (c + "′" * (primes % 3) for c in LETTERS if c not in taken or primes % 3)
 
     def _assign_letters(self) -> None:
-        """One letter for each family of axes: n for the samples, then i, j, k from the inputs up."""
+        """One letter for each family of axes: n for samples, then i, j, k from the inputs up."""
         program, recording = self.program, self.program.recording
         weighted = {axis.family for w in program.weights for axis in program.terms[w].axes}
         for node in recording.order:

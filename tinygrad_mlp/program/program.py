@@ -99,11 +99,10 @@ class Program:
             for arg, x in zip(node.args, node.inputs, strict=True)
         ]
         term = algebra.apply(node.op, *xs)
-        if isinstance(node.op, UserOp) and self.style != "code":
-            if rules.works_by_entry(node.op, term.value, [x.value for x in xs]):
-                self.entrywise.add(node.op)
-                for mine, theirs in zip(term.axes, xs[0].axes, strict=True):
-                    theirs.join(mine)
+        is_users = isinstance(node.op, UserOp) and self.style != "code"
+        if is_users and rules.works_by_entry(node.op, term.value, [x.value for x in xs]):
+            self.entrywise.add(node.op)
+            self._join(term, xs[0])
         return self._step("forward", term, node) if self._needs_a_line(node, term) else term
 
     def _needs_a_line(self, node: Any, term: Term) -> bool:
@@ -211,14 +210,14 @@ class Program:
         if op.slopes:
             written_out = op.slopes[i] and rules.slope(algebra, op, i, y, xs)
             if self.style != "textbook" or node not in self.roles.activations:
-                return written_out  # type: ignore[no-any-return]
+                return written_out
         else:
             ones = algebra.spread(algebra.number(1), y.axes)
             (written_out,) = rules.readable_shares(algebra, op, ones, y, xs, [True])
-            if applies(written_out, RuleOf):
+            if written_out is None or applies(written_out, RuleOf):
                 written_out = None
             elif self.style != "textbook":
-                return written_out  # type: ignore[no-any-return]
+                return written_out
         symbol = algebra.apply(SlopeOf(op), xs[0])
         self._join(symbol, y)
         if written_out is not None:

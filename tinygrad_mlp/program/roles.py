@@ -91,7 +91,7 @@ class Roles:
 
     @cached_property
     def output_of(self) -> dict[Any, Any]:
-        """The y of each net input v that has one. It may take several ops, as v · sigmoid(v) does."""
+        """The y of each net input v that has one. It may take several ops, as in v·σ(v)."""
         found = {net: self._output(net) for net in self._recording.order if net in self.net_inputs}
         return {net: output for net, output in found.items() if output is not None}
 

@@ -67,7 +67,7 @@ class Input(Term):
     """A leaf of the graph, or a constant array."""
 
     def __init__(self, value: Any) -> None:
-        self.value = value * 1.0 if getattr(value, "dtype", None) == bool else value
+        self.value = value * 1.0 if getattr(value, "dtype", None) == np.bool_ else value
         self.axes = self.own_axes()
 
 
