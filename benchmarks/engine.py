@@ -1,9 +1,11 @@
 """The engine beside micrograd and PyTorch."""
 
+import compileall
 import random
 import sys
 import time
 import tracemalloc
+from pathlib import Path
 
 from harness import in_turns, main, row, seconds_each, spelled
 
@@ -111,6 +113,8 @@ def importing(name):
 
 
 def table():
+    compileall.compile_dir(Path(__file__).parents[1] / "tinygrad_mlp", quiet=1)  # as pip would
+
     def versus(work, peer, name, *arguments):
         ours, theirs = in_turns(__file__, *([name, who, *arguments] for who in ("ours", peer)))
         show = "{:.0f} bytes".format if name == "bytes_per_node" else spelled

@@ -13,7 +13,7 @@ from .engine import functions, ops
 from .engine.operands import operand, with_dtype
 from .engine.provenance import Origin, origin_of
 from .engine.raw import dtype_of, shape_of
-from .engine.reductions import LogSoftmax, Softmax, Sum
+from .engine.reductions import Count, LogSoftmax, Softmax
 from .engine.value import Value
 
 __all__ = ["binary_cross_entropy", "cross_entropy", "half_sse", "hinge", "mse"]
@@ -83,8 +83,8 @@ def cross_entropy(output: Any, target: Any) -> Value:
     v = _logits(y, origin, Softmax(last), "cross_entropy")
     d = _target_rows(with_dtype(target, dtype_of(y)), y)
     # `chain` multiplies, and lets a target of 0 cancel the −∞ of a class that is ruled out.
-    log_likelihood = Sum(last)(ops.chain(d, LogSoftmax(last)(v)))
-    return _loss(-(log_likelihood.mean() if y.ndim > 1 else log_likelihood), y, d)
+    surprise = -1.0 * ops.chain(d, LogSoftmax(last)(v)).sum()
+    return _loss(surprise / Count(tuple(range(last[0])))(v) if y.ndim > 1 else surprise, y, d)
 
 
 def by_name(name: str) -> Callable[[Any, Any], Value]:

@@ -21,12 +21,14 @@ def _operands(xs: Iterable[Any]) -> list[Any]:
 
 
 def _axes(x: Any, axis: Axis) -> tuple[int, ...]:
-    ndim = len(shape_of(x))
+    ndim = getattr(x, "ndim", 0)
+    if axis is None:
+        return tuple(range(ndim))
     if isinstance(axis, (Node, float)):
         raise TypeError(
             "The second argument is an axis. To compare two values, use tg.maximum or tg.minimum."
         )
-    return tuple(range(ndim) if axis is None else sorted(normalize_axis_tuple(axis, ndim)))
+    return tuple(sorted(normalize_axis_tuple(axis, ndim)))
 
 
 def _elementwise(op: ops.Elementwise, doc: str) -> Callable[[Any], Any]:

@@ -86,10 +86,16 @@ def split_operands(op: Op, operands: Sequence[Any]) -> tuple[list[Any], list[Any
 _copies: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
+def _equal(a: Any, b: Any) -> bool:
+    # After a training step nearly every entry differs, so a few are enough to tell.
+    alike = a.shape == b.shape and all(a.item(k) == b.item(k) for k in (0, a.size // 2 + 17, -1))
+    return bool(alike and np.array_equal(a, b))
+
+
 def _shared_copy(data: Any) -> Any:
     """A loop over samples uses the same weights again and again, and needs only one copy."""
     last = _copies.get(id(data))
-    if last is None or last.dtype != data.dtype or not np.array_equal(last, data):
+    if last is None or last.dtype != data.dtype or not _equal(last, data):
         last = _copies[id(data)] = data.copy()
     return last
 

@@ -65,6 +65,8 @@ def _step(
 
 
 def origin_of(value: Node) -> Origin:
+    if value.origin is None and value in _Computed():
+        return _step(value.op, value.args, value.inputs, origin_of)
     found: dict[Node, Origin] = {}
     for node in topological_order(value, stop=_Computed()):
         found[node] = node.origin or _step(node.op, node.args, node.inputs, found.__getitem__)

@@ -8,6 +8,10 @@ import numpy as np
 Shape = tuple[int, ...]
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
+# Freeing one large block teaches glibc to keep freed memory. Otherwise it hands a training step's
+# arrays back to the system each time, and fetching them again triples the time of the step.
+np.empty(24_000_000, np.uint8)
+
 
 def to_raw(data: Any, dtype: Any = FLOAT64) -> Any:
     """Return a private copy of `data`. A float32 or float64 array keeps its type.

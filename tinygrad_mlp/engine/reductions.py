@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .node import Inputs, Op, Wanted
+from .node import Inputs, Node, Op, Wanted
 from .ops import chain, div, eq, exp, where
 from .raw import Shape, dtype_of, shape_of
 
@@ -75,7 +75,9 @@ class Mean(AlongAxes):
         return self.fold(np.add, xs[0]) / self.count(xs[0])
 
     def backward(self, g: Any, y: Any, xs: Inputs, wanted: Wanted) -> Inputs:
-        return [self.spread(div(g, Count(self.axes)(xs[0])), xs[0])]
+        x = xs[0]
+        count = Count(self.axes)(x) if isinstance(x, Node) else self.count(x) or 1
+        return [self.spread(g / count, x)]
 
 
 class Max(AlongAxes):

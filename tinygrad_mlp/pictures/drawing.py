@@ -29,7 +29,7 @@ LEVELS: dict[str, Callable[[Subject], tuple[Scene, Subject]]] = {
     "neuron": neuron_scene,
     "layer": layer_scene,
 }
-SLIDE = (1920, 1080)
+SLIDE, NOTEBOOK_WIDTH = (1920, 1080), 860
 #: The smallest text, in pixels on a slide, that an automatic choice of level accepts.
 LEGIBLE = 18
 
@@ -151,7 +151,10 @@ class Drawing:
         return path
 
     def _repr_svg_(self) -> str:
-        return self.svg().replace("<svg ", '<svg style="max-width: 100%; height: auto" ', 1)
+        width, height = self.points
+        scale = min(1, NOTEBOOK_WIDTH / width)
+        size = f'<svg width="{width * scale:.0f}" height="{height * scale:.0f}"'
+        return re.sub(r'<svg width="\S+" height="\S+"', size, self.svg(), count=1)
 
     def __repr__(self) -> str:
         return f"<Drawing at {self.level} level: use .save('graph.svg') to write it>"

@@ -267,7 +267,7 @@ class Algebra:
     def _sum(self, x: Term, axes: tuple[int, ...], left: Axes) -> Term:
         if isinstance(x, Apply) and isinstance(x.op, Sum):
             kept = [k for k in range(len(x.args[0].axes)) if k not in x.op.axes]
-            x, axes = x.args[0], tuple(sorted([*x.op.axes, *(kept[k] for k in axes)]))
+            axes, x = tuple(sorted([*x.op.axes, *(kept[k] for k in axes)])), x.args[0]
         return self._node(Sum(axes), [x], left)
 
     def _transpose(self, x: Term, order: Sequence[int]) -> Term:
