@@ -1,7 +1,14 @@
+import os
+
 import numpy as np
 import pytest
 
 import tinygrad_mlp as tg
+
+
+@pytest.fixture(autouse=True, scope="session")
+def compile_into_a_scratch_folder(tmp_path_factory):
+    os.environ["TINYGRAD_MLP_CACHE"] = str(tmp_path_factory.mktemp("compiled"))
 
 
 @pytest.fixture(autouse=True)

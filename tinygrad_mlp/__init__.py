@@ -49,10 +49,11 @@ __version__ = "0.1.0"
 # `import *` leaves out abs, max, min and sum, which would hide Python's own.
 __all__ = [
     "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples",
-    "exercises", "exp", "explain", "gaussian", "grad", "gradcheck", "hessian", "jacobian", "jvp",
-    "log", "log_softmax", "logsumexp", "losses", "maximum", "mean", "minimum", "nn", "no_grad",
-    "op", "optim", "prod", "relu", "reshape", "sigmoid", "sin", "softmax", "softplus", "sqrt",
-    "stack", "tanh", "to_numpy", "transpose", "value_and_grad", "where",
+    "exercises", "exp", "explain", "fit", "gaussian", "grad", "gradcheck", "hessian", "jacobian",
+    "jvp", "log", "log_softmax", "logsumexp", "losses", "maximum", "mean", "minimum", "nn",
+    "no_grad", "op", "optim", "plots", "prod", "relu", "reshape", "schedules", "sigmoid", "sin",
+    "softmax", "softplus", "sqrt", "stack", "tanh", "to_numpy", "transpose", "value_and_grad",
+    "where",
 ]  # fmt: skip
 
 # These load on first use, which keeps `import tinygrad_mlp` about as quick as NumPy's import.
@@ -62,7 +63,10 @@ _HOMES = {
     "examples": ".examples",
     "exercises": ".exercises",
     "explain": ".lesson.lesson",
+    "fit": ".training.fit",
     "gradcheck": ".checking.gradcheck",
+    "plots": ".training.plots",
+    "schedules": ".training.schedules",
     "to_numpy": ".compiler.numpy_source",
 }
 
@@ -73,13 +77,15 @@ if TYPE_CHECKING:
     from .equations.derivation import derive
     from .lesson.lesson import explain
     from .pictures.drawing import draw
+    from .training import plots, schedules
+    from .training.fit import fit
 else:
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         home = import_module(_HOMES[name], __name__)
-        return home if _HOMES[name] == f".{name}" else getattr(home, name)
+        return getattr(home, name, home)
 
 
 def __dir__() -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..extras import new_axes
 from .probes import Probe
 
 CRASHED = "The code raised"
@@ -159,12 +160,6 @@ class Report:
 
     def plot(self, ax: Any = None) -> Any:
         """Plot the error against the step size, at the worst entry. A right gradient gives a V."""
-        try:
-            from matplotlib import pyplot
-        except ImportError:
-            raise ImportError(
-                'Plots need matplotlib. In the project folder: pip install ".[all]"'
-            ) from None
         if self.probe is None:
             raise ValueError("This check measured no slope, so there is nothing to plot.")
         line = self.probe.line
@@ -172,7 +167,7 @@ class Report:
             rungs = list(filter(None, map(line.rung, np.logspace(-1, -14, 53))))
             slopes = np.array([rung.slope for rung in rungs])
             errors = abs(slopes - line.claim) / np.maximum(abs(slopes), abs(line.claim))
-        ax = ax or pyplot.subplots(figsize=(6, 3.6), layout="constrained")[1]
+        ax = ax or new_axes()
         steps = [rung.step * self.probe.unit for rung in rungs]
         ax.loglog(
             steps, np.maximum(np.nan_to_num(errors), 1e-17), "o-", markersize=3, color="#0072b2"

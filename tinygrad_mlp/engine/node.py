@@ -17,6 +17,8 @@ Wanted = Sequence[bool]
 
 # Context variables keep one thread's `no_grad` from reaching into another thread.
 recording = ContextVar("recording", default=True)
+#: While a training step is traced, each look at a value's numbers is noted in this list.
+peeks: ContextVar[list[str] | None] = ContextVar("peeks", default=None)
 inside_transform = ContextVar("inside_transform", default=False)
 
 
@@ -42,6 +44,11 @@ def no_grad() -> Iterator[None]:
     """
     with setting(recording, False):
         yield
+
+
+def note_peek(how: str) -> None:
+    if (noted := peeks.get()) is not None:
+        noted.append(how)
 
 
 class Op:

@@ -10,6 +10,7 @@ import numpy as np
 from . import copying, functions, ops
 from .guards import Guarded, refuse_numpy
 from .indexing import parse_key
+from .node import note_peek
 from .raw import filled_like, shape_of
 
 if TYPE_CHECKING:
@@ -93,6 +94,7 @@ class Tensor(Guarded):
 
     def item(self) -> float:
         """The only entry, as a plain float with no graph behind it."""
+        note_peek(".item()")
         if self.size != 1:
             raise ValueError(f"item() needs one entry, but the shape is {self.shape}. Use .data.")
         return float(np.ravel(self._data)[0]) if self.shape else self._data
@@ -103,6 +105,7 @@ class Tensor(Guarded):
                 f"A Value of shape {self.shape} is not simply true or false. To choose entry by "
                 "entry, use tg.where(condition, a, b). Otherwise use .data.any() or .data.all()."
             )
+        note_peek("bool(), as in an if,")
         for arg in self.args if self.op in ops.COMPARISONS else ():
             if arg is not None:  # so that emitted code can check it still takes this branch
                 arg._branches = (

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import blame, ops, provenance
 from .guards import check_is_no_copy, check_was_swept
-from .node import Op, recording
+from .node import Op, note_peek, peeks, recording
 from .operands import is_operand, split_operands
 from .raw import filled_like, replacement, to_raw
 from .sweep import topological_order
@@ -93,6 +93,8 @@ class Value(Tensor):
     @property
     def data(self) -> Any:
         """The float or array held now. Changing it leaves graphs already built as they were."""
+        if peeks.get() is not None:
+            note_peek(".data")
         if self._data is self.output and type(self._data) is not float:
             self._data = self._data.copy()  # the record itself is never handed out
         return self._data

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .indexing import Index, is_basic, parse_key
+from .node import note_peek
 from .raw import replacement
 from .value import Value
 
@@ -71,6 +72,7 @@ class View(Parameter):
 
     @property
     def data(self) -> Any:
+        note_peek(".data")
         return self._data
 
     @data.setter

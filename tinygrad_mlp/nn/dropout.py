@@ -1,13 +1,19 @@
 """Dropout (Srivastava et al. 2014)."""
 
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from ..engine.operands import operand
 from ..engine.raw import dtype_of, shape_of
+from ..engine.value import Value
 from .module import Module
 from .setup import Seed
+
+
+#: While a training step is traced, each mask is a leaf, noted here, to be drawn anew every step.
+masks: ContextVar[list[tuple["Dropout", Value]] | None] = ContextVar("masks", default=None)
 
 
 class Dropout(Module):
@@ -25,8 +31,14 @@ class Dropout(Module):
         x = operand(x)
         if not self.training or self.p == 0:
             return x
-        kept = self.rng.random(shape_of(x)) >= self.p
-        return x * np.asarray(kept / (1 - self.p), dtype_of(x))
+        if (traced := masks.get()) is not None:
+            traced.append((self, Value(self.mask(np.ones(shape_of(x)), dtype_of(x)), "mask")))
+            return x * traced[-1][1]
+        return x * self.mask(self.rng.random(shape_of(x)), dtype_of(x))
+
+    def mask(self, uniform: Any, dtype: Any) -> Any:
+        """0 or 1 / (1 − p) for each of some random numbers from 0 to 1."""
+        return np.multiply(uniform >= self.p, 1 / (1 - self.p), dtype=dtype)
 
     def __repr__(self) -> str:
         return f"Dropout({self.p})"

@@ -1,16 +1,32 @@
 """What all optimisers share."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+import numpy as np
+
+from ..engine.raw import filled_like
 from ..engine.value import Value
 from ..engine.views import check_no_overlap, distinct_leaves
 
 
 class Optimizer:
-    """Holds the parameters, each once. A subclass supplies `step`."""
+    """Holds the parameters, each once, and what is remembered about each between steps.
 
-    def __init__(self, parameters: Iterable[Value]) -> None:
+    A subclass writes `rule`, entry by entry and with the engine's ops. Eager training runs it on
+    arrays, and compiled training traces it.
+    """
+
+    #: Whether the method needs the gradient over all samples at once.
+    full_batch = False
+    #: How many numbers the rule remembers for each weight. They start at 0.
+    memories = 0
+
+    def __init__(self, parameters: Iterable[Value], lr: float, weight_decay: float) -> None:
+        self.lr = setting_in_range("lr", lr)
+        self.weight_decay = setting_in_range("weight_decay", weight_decay)
+        self.steps = 0
         if isinstance(parameters, Value) or not isinstance(parameters, Iterable):
             raise TypeError("An optimiser takes a list of Values, such as net.parameters() or [w].")
         listed = list(parameters)
@@ -24,6 +40,30 @@ class Optimizer:
                 )
         self.parameters = distinct_leaves(listed)
         check_no_overlap(self.parameters)
+        self.memory: list[Sequence[Any]] = [[filled_like(p, 0.0) for _ in range(self.memories)] for p in self.parameters]
+
+    def rule(self, g: Any, memory: Sequence[Any], lr: Any, t: Any) -> tuple[Any, Sequence[Any]]:
+        """What to take off the weights at step `t`, counted from 1, and the new memory."""
+        raise NotImplementedError
+
+    def with_decay(self, g: Any, w: Any) -> Any:
+        return g + self.weight_decay * w if self.weight_decay else g
+
+    def step(self) -> None:
+        """Change every parameter, using the gradients from the last `backward()`."""
+        self.update(range(len(self.parameters)))
+
+    @np.errstate(all="ignore")
+    def update(self, chosen: Iterable[int]) -> None:
+        """One step, for the parameters at these positions only."""
+        self.steps += 1
+        for k in chosen:
+            p = self.parameters[k]
+            w = p.data
+            g = self.with_decay(p.grad, w)
+            change, self.memory[k] = self.rule(g, self.memory[k], self.lr, float(self.steps))
+            w -= change
+            p.data = w
 
     def zero_grad(self) -> None:
         """Clear the gradients, which `backward()` would otherwise add to."""

@@ -1,6 +1,6 @@
 """Gradient descent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..engine.value import Value
@@ -18,6 +18,8 @@ class SGD(Optimizer):
     0.5
     """
 
+    memories = 1
+
     def __init__(
         self,
         parameters: Iterable[Value],
@@ -25,18 +27,11 @@ class SGD(Optimizer):
         momentum: float = 0.0,
         weight_decay: float = 0.0,
     ) -> None:
-        super().__init__(parameters)
-        self.lr = setting_in_range("lr", lr)
+        super().__init__(parameters, lr, weight_decay)
         self.momentum = setting_in_range("momentum", momentum, below=1)
-        self.weight_decay = setting_in_range("weight_decay", weight_decay)
-        self.velocities: list[Any] = [0.0] * len(self.parameters)
 
-    def step(self) -> None:
-        """Change every parameter, using the gradients from the last `backward()`."""
-        for k, p in enumerate(self.parameters):
-            direction = p.grad
-            if self.weight_decay:
-                direction = direction + self.weight_decay * p.data
-            if self.momentum:
-                direction = self.velocities[k] = self.momentum * self.velocities[k] + direction
-            p.data -= self.lr * direction
+    def rule(self, g: Any, memory: Sequence[Any], lr: Any, t: Any) -> tuple[Any, Sequence[Any]]:
+        if not self.momentum:
+            return lr * g, memory
+        velocity = self.momentum * memory[0] + g
+        return lr * velocity, [velocity]

@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 from . import geometry
-from .network import Constant, Layer, Network
+from .network import Layer, Network
 from .scene import Box, Cell, Scene, Wire, part
 from .subject import Subject, plural, spelled_shape
 
@@ -40,7 +38,7 @@ def layer_scene(subject: Subject) -> tuple[Scene, Subject]:
         if not hidden or not hidden[0].number <= layer.number <= hidden[-1].number:
             box = scene.add(Box(_cells(network, layer), "op", held))
             if subject.has_gradients:
-                norms[box] = _norm(subject, layer.weights)
+                norms[box] = network.gradient_norm(layer.weights)
         elif layer is hidden[0]:
             box = scene.add(Box([Cell(plural(len(hidden), "layer"), "quiet")], "fold", held))
             scene.folded.append(f"layers {hidden[0].number} to {hidden[-1].number}")
@@ -69,17 +67,6 @@ def layer_scene(subject: Subject) -> tuple[Scene, Subject]:
     return scene, subject
 
 
-def _norm(subject: Subject, nodes: Any) -> float:
-    gradients = (subject.gradient(node) for node in nodes if not isinstance(node, Constant))
-    return math.hypot(*(g if type(g) is float else _array_norm(g) for g in gradients))
-
-
-def _array_norm(g: Any) -> float:
-    """Scaled first, because the square of a vanishing gradient can underflow."""
-    largest = float(np.max(np.abs(g), initial=0))
-    return largest * float(np.linalg.norm(g / largest)) if 0 < largest < math.inf else largest
-
-
 def _cells(network: Network, layer: Layer) -> list[Cell]:
     subject, net = network.subject, layer.nets[0]
     matrices = [w for w in layer.weights if len(w.shape) == 2]
@@ -95,7 +82,7 @@ def _cells(network: Network, layer: Layer) -> list[Cell]:
     if subject.has_gradients:
         shows = part(net) if len(layer.nets) == 1 else None
         cells.append(
-            Cell(f"|δ| {subject.number(_norm(subject, layer.nets), 2)}", "gradient", shows)
+            Cell(f"|δ| {subject.number(network.gradient_norm(layer.nets), 2)}", "gradient", shows)
         )
     return cells
 

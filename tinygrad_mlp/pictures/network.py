@@ -99,6 +99,10 @@ class Network:
     def at(self, spot: Spot) -> float:
         return float(np.asarray(self.value(spot[0]))[spot[1]])
 
+    def gradient_norm(self, nodes: Any) -> float:
+        gradients = (self.subject.gradient(node) for node in nodes if not isinstance(node, Constant))
+        return math.hypot(*(g if type(g) is float else _array_norm(g) for g in gradients))
+
     def depth(self, node: Any) -> int:
         return self.roles.layer.get(node, 0)
 
@@ -257,3 +261,9 @@ def _broadcast_place(place: Place, shape: Shape) -> Place:
     return tuple(
         k if n > 1 else 0 for k, n in zip(place[len(place) - len(shape) :], shape, strict=True)
     )
+
+
+def _array_norm(g: Any) -> float:
+    """Scaled first, because the square of a vanishing gradient can underflow."""
+    largest = float(np.max(np.abs(g), initial=0))
+    return largest * float(np.linalg.norm(g / largest)) if 0 < largest < math.inf else largest

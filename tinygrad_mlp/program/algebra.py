@@ -170,7 +170,7 @@ class Algebra:
     def _node(self, op: Op, args: Sequence[Term], axes: Axes | None, key: Any = None) -> Term:
         return self._once((op, key, *args), Apply, op, args, axes)
 
-    def _split(self, term: Term) -> tuple[Term, Term]:
+    def split(self, term: Term) -> tuple[Term, Term]:
         """A term's single-number factors, and the rest."""
         if not (isinstance(term, Product) and term.axes):
             return self.number(1), term
@@ -180,7 +180,7 @@ class Algebra:
 
     def _linear(self, term: Term, op: Callable[[Term], Term]) -> Term:
         """Apply a linear op, moving single-number factors in front of it."""
-        outer, inner = self._split(term)
+        outer, inner = self.split(term)
         return self.multiply(outer, op(inner))
 
     def apply(self, op: Op, *args: Term) -> Term:
@@ -286,7 +286,7 @@ class Algebra:
             return self.apply(Transpose(tuple(map(indices.index, op.out))), self.multiply(a, b))
         outers, operands, subscripts, axis_of = [], [], [], dict[str, Any]()
         for x, indices in ((a, op.left), (b, op.right)):
-            outer, x = self._split(x)
+            outer, x = self.split(x)
             if isinstance(x, Apply) and isinstance(x.op, Transpose):
                 indices = "".join(indices[x.op.axes.index(k)] for k in range(len(indices)))
                 x = x.args[0]

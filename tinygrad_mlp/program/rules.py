@@ -16,13 +16,13 @@ from .algebra import Algebra
 from .terms import RuleOf, SlopeOf, Term
 
 
-def _stand_in(numbers: Any) -> Value:
+def stand_in(numbers: Any) -> Value:
     value = Value(0.0)
     value._data = value.output = numbers  # as if it were a record, so it is never copied
     return value
 
 
-def _translate(algebra: Algebra, built: Any, terms: dict[Any, Term], order: Any = None) -> Term:
+def translate(algebra: Algebra, built: Any, terms: dict[Any, Term], order: Any = None) -> Term:
     """The term for a small graph, given the terms for its leaves."""
     if not isinstance(built, Value):
         return algebra.constant(built)
@@ -36,7 +36,7 @@ def _translate(algebra: Algebra, built: Any, terms: dict[Any, Term], order: Any 
 
 @cache
 def _slope_graph(op: Op, i: int) -> tuple[list[Value], Any, Any]:
-    leaves = [_stand_in(0.5) for _ in range(len(op.slopes) + 1)]
+    leaves = [stand_in(0.5) for _ in range(len(op.slopes) + 1)]
     built = op.slopes[i](*leaves)
     return leaves, built, isinstance(built, Value) and topological_order(built)
 
@@ -44,7 +44,7 @@ def _slope_graph(op: Op, i: int) -> tuple[list[Value], Any, Any]:
 def slope(algebra: Algebra, op: Op, i: int, y: Term, xs: Sequence[Term]) -> Term:
     """An elementwise op's local slope along input `i`."""
     leaves, built, order = _slope_graph(op, i)
-    return _translate(algebra, built, dict(zip(leaves, (y, *xs), strict=True)), order)
+    return translate(algebra, built, dict(zip(leaves, (y, *xs), strict=True)), order)
 
 
 def unbroadcast(algebra: Algebra, g: Term, x: Term) -> Term:
@@ -57,11 +57,11 @@ def traced_shares(
     algebra: Algebra, op: Op, g: Term, y: Term, xs: Sequence[Term], wanted: Sequence[bool]
 ) -> list[Term | None]:
     """Each input's share of `g`, by the op's `backward`."""
-    leaves = [_stand_in(term.value) for term in (g, y, *xs)]
+    leaves = [stand_in(term.value) for term in (g, y, *xs)]
     terms: dict[Any, Term] = dict(zip(leaves, (g, y, *xs), strict=True))
     shares = op.backward(leaves[0], leaves[1], leaves[2:], wanted)
     return [
-        _translate(algebra, share, terms) if needed and share is not None else None
+        translate(algebra, share, terms) if needed and share is not None else None
         for share, needed in zip(shares, wanted, strict=True)
     ]
 

@@ -1,0 +1,17 @@
+"""Libraries that a plain install leaves out."""
+
+from importlib import import_module
+from typing import Any
+
+
+def require(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        name = module.partition(".")[0]
+        advice = f'This needs {name}. In the project folder, run: pip install ".[{extra}]"'
+        raise ImportError(advice) from None
+
+
+def new_axes() -> Any:
+    return require("matplotlib.pyplot", "all").subplots(figsize=(6, 4), layout="constrained")[1]

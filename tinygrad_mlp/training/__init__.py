@@ -1,0 +1,1 @@
+"""Training a model: `fit`, its history, and plots."""

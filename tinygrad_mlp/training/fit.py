@@ -1,0 +1,217 @@
+"""`fit`: the training loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+
+from .. import optim
+from ..engine.node import recording, setting
+from ..engine.value import Value
+from ..engine.views import View
+from ..nn import Module
+from ..optim import ConjugateGradient, Optimizer
+from ..optim.base import setting_in_range
+from . import backends
+from .history import History
+from .progress import Progress
+from .schedules import Schedule
+from .stopping import Stopping
+from .task import Task
+
+OPTIMIZERS: dict[str, Any] = {
+    "sgd": optim.SGD,
+    "adam": optim.Adam,
+    "rprop": optim.Rprop,
+    "quickprop": optim.Quickprop,
+    "conjugate_gradient": ConjugateGradient,
+}
+
+
+class Diverged(FloatingPointError):
+    """Training blew up. `history` holds the epochs before that."""
+
+    history: History
+
+
+def fit(
+    net: Module,
+    X: Any,
+    y: Any,
+    loss: str | Callable[..., Any] = "mse",
+    optimizer: Optimizer | str = "adam",
+    epochs: int = 100,
+    batch_size: int | Literal["auto"] | None = "auto",
+    shuffle: bool = True,
+    backend: Literal["auto", "eager", "numpy", "numba"] = "auto",
+    *,
+    seed: int | None = 0,
+    lr: float | None = None,
+    weight_decay: float | None = None,
+    schedule: Schedule | None = None,
+    frozen: Iterable[Value | Module] = (),
+    validation: float | tuple[Any, Any] | None = None,
+    patience: int | None = None,
+    target: float | None = None,
+    min_change: float | None = None,
+    callbacks: Sequence[Callable[[History], Any]] = (),
+    progress: bool = True,
+) -> History:
+    """Train `net` on the rows of `X`, and leave it with dropout off.
+
+    Parameters
+    ----------
+    optimizer
+        An optimiser, or the name of one. `lr` and `weight_decay` override its own for this run.
+    batch_size
+        1 for online learning, None for full batch. By default 32, or full batch for Rprop,
+        Quickprop and conjugate gradient.
+    schedule
+        Maps (epoch, epochs) to a factor on the learning rate. See `tg.schedules`.
+    frozen
+        Parameters or modules that must not change.
+    validation
+        A pair (X, y), or the share of the rows to hold out.
+    patience
+        Stop after this many epochs without a better validation loss, and restore the best weights.
+    target, min_change
+        Stop once an epoch's loss, or its largest change of a weight, is down to this.
+    callbacks
+        Each is called with the history after every epoch, and may return True to stop.
+
+    Examples
+    --------
+    >>> net = nn.MLP(2, [4, 1], seed=0)
+    >>> tg.fit(net, *tg.datasets.xor(), optimizer="rprop", target=1e-3).stopped_because
+    'target'
+    """
+    if not isinstance(net, Module):
+        raise TypeError(f"fit trains an nn.Module, such as nn.MLP(2, [4, 1]), not {net!r}.")
+    if backend not in backends.BACKENDS:
+        raise ValueError(f"backend must be one of {', '.join(backends.BACKENDS)}, not {backend!r}.")
+    _check_count("epochs", epochs, least=0)
+    if patience is not None:
+        _check_count("patience", patience)
+        if validation is None:
+            raise ValueError("patience watches the validation loss. Add validation=0.2, say.")
+    rng, opt = np.random.default_rng(seed), _optimizer(optimizer, net)
+    task, held_out = _tasks(net, loss, X, y, validation, rng)
+    batch, chosen = _batch(batch_size, opt, len(task.X)), _learners(net, opt, frozen)
+    if isinstance(opt, ConjugateGradient):
+        if lr is not None or schedule is not None:
+            raise ValueError("Conjugate gradient finds its own steps, and has no learning rate.")
+        opt.forget()
+
+    history, bar, own = History(), Progress(epochs, progress), (opt.lr, opt.weight_decay)
+    stopping = Stopping([opt.parameters[k] for k in chosen], history, target, min_change, patience)
+    rate = opt.lr if lr is None else setting_in_range("lr", lr)
+    if weight_decay is not None:
+        opt.weight_decay = setting_in_range("weight_decay", weight_decay)
+    # A callback may change anything, so each of its epochs is traced anew.
+    likely_epochs = 1 if callbacks else epochs / 3 if stopping.is_watching else epochs
+    order, runner = np.arange(len(task.X)), None
+    net.train()
+    try:
+        with np.errstate(all="ignore"), setting(recording, True):
+            for bar.epoch in range(epochs):
+                opt.lr = used = rate * (setting_in_range("The schedule", schedule(bar.epoch, epochs)) if schedule else 1)
+                if runner is None or callbacks:
+                    runner = backends.choose(task, opt, chosen, batch, backend, likely_epochs)
+                    history.backend, history.source = runner.name, runner.source
+                if shuffle and batch < len(order):
+                    rng.shuffle(order)
+                bar.loss = runner.epoch(order, bar.tick)
+                history.loss.append(bar.loss)
+                history.lr.append(used)
+                history.validation_loss += [held_out.evaluate()] if held_out else []
+                bar.tick(1)
+                stopping.check()
+                if any([_is_true(callback(history)) for callback in callbacks]):
+                    stopping.stop("callback", "A callback asked to stop.")
+                if opt.lr != used:  # set by a callback
+                    rate, schedule = opt.lr, None
+                if history.stopped_because:
+                    break
+        stopping.stop("epochs", "It reached the epoch limit.")
+    except KeyboardInterrupt:
+        stopping.stop("interrupted", "It was interrupted. The model keeps what it has learnt.")
+    except FloatingPointError as error:
+        raise _diverged(history, opt, error) from None
+    finally:
+        bar.close()
+        net.eval()
+        opt.lr, opt.weight_decay = own
+        stopping.restore_best()
+    return history
+
+
+def _diverged(history: History, opt: Optimizer, error: Exception) -> Diverged:
+    advice = "" if isinstance(opt, ConjugateGradient) else f", at learning rate {opt.lr:g}. Try a lower rate, or scale the inputs"
+    history.stopped_because = "diverged"
+    history.message = (
+        f"Training diverged in epoch {len(history.loss) + 1}{advice}. "
+        "The weights are back to where that epoch began."
+    )
+    diverged = Diverged(f"{history.message} ({error})")
+    diverged.history = history
+    return diverged
+
+
+def _is_true(answer: Any) -> bool:
+    return answer is True or answer is np.True_
+
+
+def _check_count(name: str, count: Any, least: int = 1) -> None:
+    if not isinstance(count, Integral) or count < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}, not {count!r}.")
+
+
+def _optimizer(given: Optimizer | str, net: Module) -> Optimizer:
+    if isinstance(given, Optimizer):
+        return given
+    if (kind := OPTIMIZERS.get(str(given).lower().replace("-", "_"))) is None:
+        raise ValueError(f"Give an optimiser, or one of {', '.join(OPTIMIZERS)}, not {given!r}.")
+    return kind(net.parameters())  # type: ignore[no-any-return]
+
+
+def _tasks(net: Module, loss: Any, X: Any, y: Any, validation: Any, rng: Any) -> tuple[Task, Task | None]:
+    task = Task(net, loss, X, y)
+    if validation is None or isinstance(validation, (tuple, list)):
+        return task, None if validation is None else Task(net, loss, *validation, prefix="validation ")
+    count = round(setting_in_range("validation", validation, below=1) * len(task.X))
+    if not 0 < count < len(task.X):
+        raise ValueError(f"validation={validation} of {len(task.X)} rows leaves one side empty.")
+    order = rng.permutation(len(task.X))
+    kept, held = (Task(net, loss, task.X[rows], task.y[rows]) for rows in (order[count:], order[:count]))
+    return kept, held
+
+
+def _batch(size: Any, opt: Optimizer, rows: int) -> int:
+    if size is None or (size == "auto" and opt.full_batch):
+        return rows
+    size = 32 if size == "auto" else size
+    _check_count("batch_size", size)
+    if opt.full_batch and size < rows:
+        raise ValueError(
+            f"{type(opt).__name__} compares gradients from step to step, so it needs all the "
+            "samples at once. Use batch_size=None."
+        )
+    return int(min(size, rows))
+
+
+def _learners(net: Module, opt: Optimizer, frozen: Any) -> list[int]:
+    """The positions of the optimiser's parameters that are to change."""
+    listed = [frozen] if isinstance(frozen, (Module, Value)) else list(frozen)
+    held = {p for x in listed for p in (x.parameters() if isinstance(x, Module) else [x])}
+    own = set(net.parameters())
+    if any(isinstance(p, View) or p not in own | set(opt.parameters) for p in held):
+        raise ValueError("frozen takes whole parameters or modules of this model, such as net.layers[0].")
+    if own.isdisjoint(p.base if isinstance(p, View) else p for p in opt.parameters):
+        raise ValueError("The optimiser holds none of this model's parameters. Was it made for another?")
+    chosen = [k for k, p in enumerate(opt.parameters) if (p.base if isinstance(p, View) else p) not in held]
+    if not chosen:
+        raise ValueError("Every parameter is frozen, so there is nothing to train.")
+    return chosen

@@ -1,0 +1,46 @@
+"""What happened in a run of `fit`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..extras import new_axes
+
+
+@dataclass(repr=False)
+class History:
+    """Each list has one entry for each finished epoch.
+
+    `stopped_because` is "epochs", "target", "min_change", "validation", "callback",
+    "interrupted" or "diverged". `message` says the same in words.
+    """
+
+    loss: list[float] = field(default_factory=list)
+    validation_loss: list[float] = field(default_factory=list)
+    lr: list[float] = field(default_factory=list)
+    stopped_because: str = ""
+    message: str = "Still training."
+    #: The epoch, counted from 1, with the lowest validation loss.
+    best_epoch: int | None = None
+    backend: str = "eager"
+    #: The compiled step's source, or why there is none.
+    source: str = ""
+
+    def __repr__(self) -> str:
+        last = f", loss {self.loss[-1]:.4g}" if self.loss else ""
+        return f"<History of {len(self.loss):,} epochs{last}, {self.backend}. {self.message}>"
+
+    def plot(self, ax: Any = None) -> Any:
+        """The loss, and any validation loss, against the epoch."""
+        ax = ax or new_axes()
+        curves = ("training", self.loss, "#0072b2"), ("validation", self.validation_loss, "#d55e00")
+        for name, losses, colour in curves:
+            if losses:
+                ax.plot(range(1, len(losses) + 1), losses, "o" if len(losses) == 1 else "-", color=colour, label=name)
+        if self.best_epoch:
+            ax.axvline(self.best_epoch, color="grey", linestyle=":", label="best")
+            ax.legend()
+        every = self.loss + self.validation_loss
+        is_wide = bool(every) and 0 < 10 * min(every) < max(every)
+        ax.set(xlabel="epoch", ylabel="loss", yscale="log" if is_wide else "linear")
+        ax.grid(alpha=0.3)
+        return ax

@@ -1,0 +1,25 @@
+"""Learning-rate schedules. Each maps (epoch, epochs), with epoch from 0, to a factor on the rate."""
+
+import math
+from collections.abc import Callable
+
+Schedule = Callable[[int, int], float]
+
+
+def cosine(epoch: int, epochs: int) -> float:
+    """From 1 smoothly down to nearly 0."""
+    return (1 + math.cos(math.pi * epoch / epochs)) / 2
+
+
+def linear(epoch: int, epochs: int) -> float:
+    return 1 - epoch / epochs
+
+
+def exponential(factor: float) -> Schedule:
+    """Multiplied by `factor` after every epoch."""
+    return step(1, factor)
+
+
+def step(every: int, factor: float = 0.1) -> Schedule:
+    """Multiplied by `factor` after every so many epochs."""
+    return lambda epoch, epochs: factor ** (epoch // every)

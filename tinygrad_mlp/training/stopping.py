@@ -1,0 +1,59 @@
+"""When to stop training."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..engine.value import Value
+from .history import History
+
+
+class Stopping:
+    def __init__(
+        self,
+        parameters: Sequence[Value],
+        history: History,
+        target: float | None,
+        min_change: float | None,
+        patience: int | None,
+    ) -> None:
+        self.parameters, self.history = parameters, history
+        self.target, self.min_change, self.patience = target, min_change, patience
+        self.is_watching = (target, min_change, patience) != (None, None, None)
+        self._last = self._weights() if min_change is not None else []
+        self._lowest, self._best = math.inf, list[Any]()
+        self._still = 0
+
+    def _weights(self) -> list[Any]:
+        return [np.copy(p.data) for p in self.parameters]
+
+    def stop(self, because: str, message: str) -> None:
+        """The first reason given stands."""
+        if not self.history.stopped_because:
+            self.history.stopped_because, self.history.message = because, message
+
+    def check(self) -> None:
+        """Call after each epoch."""
+        history, epoch = self.history, len(self.history.loss)
+        if self.target is not None and history.loss[-1] <= self.target:
+            self.stop("target", f"The loss reached the target of {self.target:g}.")
+        if self.min_change is not None:
+            before, self._last = self._last, self._weights()
+            change = max(np.max(np.abs(a - b), initial=0) for a, b in zip(before, self._last, strict=True))
+            # Conjugate gradient stands still after a failed trial, and Rprop after a change of sign.
+            self._still = self._still + 1 if change == 0 else 0
+            if 0 < change <= self.min_change or self._still >= 5:
+                self.stop("min_change", f"No weight changed by more than {self.min_change:g}.")
+        if history.validation_loss and history.validation_loss[-1] < self._lowest:
+            self._lowest, history.best_epoch = history.validation_loss[-1], epoch
+            self._best = self._weights() if self.patience else []
+        if self.patience and epoch - (history.best_epoch or 0) >= self.patience:
+            self.stop("validation", f"The validation loss has not improved for {self.patience} epochs.")
+
+    def restore_best(self) -> None:
+        for p, w in zip(self.parameters, self._best, strict=False):
+            p.data = w
+        if self._best:
+            self.history.message += f" The weights are those of epoch {self.history.best_epoch}."
