@@ -208,3 +208,75 @@ def test_a_loss_that_is_too_flat_to_judge():
 def test_mistake(mistake, advice):
     with pytest.raises((TypeError, ValueError), match=advice):
         mistake()
+
+
+def test_a_rule_that_reads_a_stale_cache():
+    saved = {}
+
+    def forward(x):
+        saved["y"] = sigmoid(x)
+        return saved["y"]
+
+    op = op_with(forward, lambda g, y, x: g * saved["y"] * (1 - saved["y"]))
+    assert tg.gradcheck(op, 2.0)
+    assert "overwrites" in str(tg.gradcheck(lambda x: op(op(x)), 2.0))
+
+
+@pytest.mark.parametrize(
+    ("forward", "rule", "x", "status"),
+    [
+        (lambda x: np.maximum(x, 0), lambda g, y, x: g * (g > 0), 1.3, "fail"),
+        (np.exp, lambda g, y, x: g * y * (x > 0), [20.0, -1.0, -2.0], "fail"),
+        (lambda x: (x * x).sum(), lambda g, y, x: g * 2 * abs(x), [1e6, -1.0, 2.0], "fail"),
+        (lambda x: 1e14 + x * x, lambda g, y, x: g * x, 1.5, "inconclusive"),
+    ],
+)
+def test_neither_a_sign_nor_a_large_neighbour_hides_a_bug(forward, rule, x, status):
+    assert tg.gradcheck(op_with(forward, rule), x).status == status
+
+
+def test_other_ways_to_pass_parameters():
+    w = np.array([1.0, 2.0])
+    assert tg.gradcheck(lambda w: w @ w, w, grad=lambda w: (w @ w, 2 * w))
+    assert tg.gradcheck(lambda p, x: p["w"] @ x, {"w": w}, w, grad=lambda p, x: {"dw": x})
+    report = tg.gradcheck(
+        lambda ws, bs: ws[0] @ ws[1] + bs[0].sum(), [w, w], [np.ones(3)], grad=lambda ws, bs: (ws[::-1], [-bs[0]])
+    )
+    assert (report.input, report.cause) == ("bs[0]", "sign")
+    assert "global" in tg.gradcheck(lambda _: w @ w, w, grad=lambda _: 2 * w).reason
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_at_the_bottom_of_a_least_squares_problem(seed):
+    rng = np.random.default_rng(seed)
+    A, t = rng.normal(size=(6, 4)), rng.normal(size=6)
+    best = np.linalg.lstsq(A, t)[0]
+    tg.gradcheck(lambda w: np.sum((A @ w - t) ** 2), best, grad=lambda w: 2 * A.T @ (A @ w - t)).require()
+
+
+def test_a_class_whose_op_forgets_its_input():
+    class Number:
+        def __init__(self, data, parents=(), push=lambda g: None):
+            self.data, self.grad, self.parents, self.push = data, 0.0, parents, push
+
+        def binary(self, other, data, slopes, parents):
+            def push(g):
+                self.grad += g * slopes[0]
+                other.grad += g * slopes[1]
+
+            return Number(data, parents, push)
+
+        def __add__(self, other):
+            return self.binary(other, self.data + other.data, (1, 1), (self, other))
+
+        def __mul__(self, other):
+            return self.binary(other, self.data * other.data, (other.data, self.data), (self,))
+
+        def backward(self, is_result=True):
+            self.grad = 1.0 if is_result else self.grad
+            self.push(self.grad)
+            for parent in self.parents:
+                parent.backward(False)
+
+    report = tg.gradcheck(Number)
+    assert (report.op, "record all" in report.reason) == ("mul", True)

@@ -116,6 +116,7 @@ ENGINE = exercises.get("engine-5", seed=0).solution
         ("1 - y * y", "1 - math.tanh(y) ** 2", "tanh", "output-as-input"),
         ("(self, n * self.data", "(self, self.data", "pow", "constant-factor"),
         ("__radd__, __rmul__ = __add__, __mul__", "__radd__ = __add__", "rmul", "reflected"),
+        ("self.data ** (n - 1)", "self.data ** 2", "pow", "unknown"),
         ("self.grad = 1.0", "pass", "backward", None),
     ],
 )

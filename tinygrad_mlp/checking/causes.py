@@ -44,6 +44,9 @@ def diagnose(first: Trial) -> Cause:
         return Cause(
             "shape", f"The gradient has shape {first.got[i].shape}, but {name} has shape {shape}."
         )
+    if not any(probe.found.slope for probe in first.truth.measured(i)):
+        text = f"The result does not change with {name}. Does it read a global in its place?"
+        return Cause("unknown", text)
     if not np.any(first.got[i]):
         return Cause(
             "unknown", f"The gradient of {name} is zero, but {name} does affect the result."

@@ -52,9 +52,7 @@ class EngineCheck:
                 found = self._fail("unknown", text, self._method)
             if found is not None:
                 return found
-        return Report(
-            "pass", f"Checked {', '.join(m.strip('_') for m in self.ops)}, up to: {last_stage}."
-        )
+        return Report("pass", f"Checked {', '.join(m.strip('_') for m in self.ops)}, and no other op.")
 
     def _fail(self, cause: str | None, text: str, method: str = "") -> Report:
         code = getattr(getattr(self.kind, method or "backward", None), "__code__", None)
@@ -118,6 +116,7 @@ class EngineCheck:
             yield self._fail("order", text)
         for is_inner in (False, True):
             for method, f in self.ops.items():
+                yield from self._remembers_its_inputs(method, f) if is_inner else ()
 
                 def rule(
                     g: float, y: float, *xs: float, f: Any = f, is_inner: bool = is_inner
@@ -132,6 +131,24 @@ class EngineCheck:
                         "__mul__",
                     ):  # other ops may be built of these
                         yield from self._examined(method, rule, xs)
+                yield from self._other_powers() if is_inner and method == "__pow__" else ()
+
+    def _remembers_its_inputs(self, method: str, f: Expression) -> Iterator[Report]:
+        """An op that does not record its inputs still works on leaves, so try it further up."""
+        self._trying, self._method, xs = method, method, self._point(method)
+        for k in range(len(xs)):
+
+            def use(*leaves: Any, k: int = k) -> Any:
+                return f(*leaves[:k], leaves[k] + self.kind(0.25), *leaves[k + 1 :])
+
+            if self._gradients(f, xs)[k] and not self._gradients(use, xs)[k]:
+                text = f"No gradient gets past {method}. Does its result record all of its inputs?"
+                yield self._fail("unknown", text, method)
+
+    def _other_powers(self) -> Iterator[Report]:
+        for n, a in ((2, -self.b), (4, -self.a), (-1, self.b), (0.5, self.c)):
+            if wrong := self._mismatch(f"a ** {n}", lambda a, n=n: a**n, a):
+                yield self._fail("unknown", wrong, "__pow__")
 
     def _reuse(self) -> Iterator[Report]:
         for method, f in self.ops.items():
@@ -202,7 +219,7 @@ class EngineCheck:
             )
         except RecursionError:
             text = f"backward() hits Python's recursion limit on a sum of {DEPTH:,} terms."
-            yield self._fail("recursion", f"{text} Sort the graph with a loop and a stack.")
+            yield self._fail("recursion", f"Every gradient was right, but {text} Sort with a loop and a stack.")
         else:
             if wrong:
                 yield self._fail("order", wrong)

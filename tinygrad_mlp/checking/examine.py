@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.raw import same_numbers
 from .causes import diagnose
 from .imitation import Graph
 from .probes import Comparison, Probe, worst
 from .report import Report
-from .slopes import Measurement, Verdict
+from .slopes import Measurement
 from .suspect import Suspect, Trial
 
 DOUBTS = {
@@ -20,6 +21,7 @@ DOUBTS = {
     "jump": "{} jumps here, so it has no slope.",
     "edge": "This point is on the edge of the domain of {}, or outside it.",
     "rough": "{} changes too fast, or too noisily, for any step size to measure its slope.",
+    "faint": "{} changes by less than its own rounding here.",
 }
 RANDOM = Report(
     "inconclusive",
@@ -40,19 +42,40 @@ def parameter_names(function: Any, count: int, skip: int = 0) -> list[str]:
 def examined(suspect: Suspect) -> Trial:
     """A trial at the suspect's own inputs, cleared of what rounding inside it can explain."""
     trial = Trial(suspect, suspect.inputs)
-    if not trial.wrong or not trial.has_numbers:
+    if not trial.wrong and suspect.has_upstream and not _is_odd(trial):
+        trial = Trial(suspect, suspect.inputs, g=-trial.g)
+    unsettled = trial.truth.with_verdict("differs", "flat")
+    if not trial.has_numbers or not unsettled or suspect.traceable is None:
         return trial
+
     graph = Graph.recorded(trial)
-    if graph is not None and graph.reproduces(graph.true):
-        verdict: Verdict = "agrees"  # the engine finds the same gradient from the forward function
-    elif _is_extreme(trial) and _passes_at_ordinary_sizes(trial):
-        verdict = "rough"
-    else:
-        return trial
-    for probe in trial.truth.with_verdict("differs"):
-        probe.found = Measurement(verdict, probe.line.claim)
-    trial.wrong = []
+    for probe in unsettled if graph else ():
+        # The engine may find the same gradient from the forward function.
+        claim, engines = probe.line.claim, probe.along(graph.true[probe.input])  # type: ignore[union-attr]
+        gap = abs(claim - probe.found.slope) if probe.found.verdict == "differs" else 0
+        if abs(claim - engines) <= max(1e-6 * abs(claim), 0.01 * gap):
+            probe.found = Measurement("agrees", claim)
+    differing, faint = trial.truth.with_verdict("differs"), trial.truth.with_verdict("flat")
+    if _is_extreme(trial) if differing else faint:
+        tame = _at_ordinary_sizes(trial)
+        if tame is not None and tame.wrong:
+            return trial if differing else tame
+        is_confirmed = tame is not None and not tame.truth.with_verdict("flat")
+        for probe in differing if is_confirmed else []:
+            probe.found = Measurement("rough")
+        for probe in [] if is_confirmed else faint:
+            probe.found = Measurement("faint")
+    trial.wrong = sorted({probe.input for probe in trial.truth.with_verdict("differs")})
     return trial
+
+
+def _is_odd(trial: Trial) -> bool:
+    """Whether the rule's answer flips with the upstream gradient. One that tests g > 0 does not."""
+    flipped = trial.suspect.run(-trial.g, trial.y, trial.xs)
+    if isinstance(flipped, Exception):
+        return False
+    pairs = zip(flipped, trial.got, strict=True)
+    return all(a is None or same_numbers(-a, b) for a, b in pairs)
 
 
 def _is_extreme(trial: Trial) -> bool:
@@ -61,14 +84,13 @@ def _is_extreme(trial: Trial) -> bool:
     return bool(largest > 1e5) and all(np.isfinite(got).all() for got in trial.got)
 
 
-def _passes_at_ordinary_sizes(trial: Trial) -> bool:
+def _at_ordinary_sizes(trial: Trial) -> Trial | None:
     pairs = zip(trial.xs, trial.suspect.wanted, strict=True)
     xs = [np.asarray(np.sign(x) * np.abs(x) ** 0.05) if needed else x for x, needed in pairs]
     try:
-        tame = Trial(trial.suspect, xs)
+        return Trial(trial.suspect, xs)
     except Exception:  # the user's function may not take these inputs
-        return False
-    return not tame.wrong and bool(tame.truth.with_verdict("agrees"))
+        return None
 
 
 def failure(trial: Trial) -> Report:

@@ -156,7 +156,7 @@ class GraphCheck:
         truth.check([_gradient_of(variable, gradients) for variable in self.variables])
         differing, doubtful = truth.with_verdict("differs"), truth.with_verdict(*DOUBTS)
         if not differing and not doubtful:
-            return success(truth)
+            return found if found.probe and found.probe.found.verdict == "faint" else success(truth)
         return replace(RANDOM) if self._is_random(12) else self._explain(truth, differing, doubtful)
 
     def _explain(self, truth: Comparison, differing: list[Probe], doubtful: list[Probe]) -> Report:
@@ -177,6 +177,16 @@ class GraphCheck:
                 probe=cut,
             )
         first = (doubtful or differing)[0]
+        users = Counter(n.op.name for n in self.order if isinstance(n.op, UserOp) and n in self.reached)
+        largest = max(np.max(np.abs(n.output), initial=0) for n in self.order if n.op)
+        if differing and users and found and largest < 1e5:
+            probe = worst(differing) or first
+            text = (
+                "The rule is right alone, but wrong in this graph. Does it read something that a "
+                "later call of the forward function overwrites? Use only its arguments."
+            )
+            name = self.names[probe.input]
+            return Report("fail", text, users.most_common(1)[0][0], "unknown", name, probe=probe)
         if found.status == "inconclusive":
             return found
         if (

@@ -22,7 +22,7 @@ MOST_RUNGS = 64
 TOLERANCE = 1e-5
 
 #: "flat" agrees too, but only because the function changes by less than its own rounding.
-Verdict = Literal["agrees", "flat", "differs", "kink", "jump", "edge", "rough"]
+Verdict = Literal["agrees", "flat", "differs", "kink", "jump", "edge", "rough", "faint"]
 
 
 @dataclass
@@ -206,7 +206,8 @@ def _finest_break(rungs: Sequence[Rung], below: float) -> Measurement | None:
             return Measurement("kink")
 
     growth = [abs(b.slope / a.slope) if a.slope else 0 for a, b in pairwise(last)]
-    if keeps_changing and steady(growth) and growth[-1] > 1.2:
+    is_real = all(abs(r.slope) > 1e4 * r.noise for r in last)
+    if keeps_changing and is_real and steady(growth) and growth[-1] > 1.2:
         return Measurement("edge")  # the slope grows without bound
     return None
 

@@ -38,7 +38,7 @@ class Suspect:
             return error
 
     def source(self) -> str:
-        """Where the rule stands, with its last line."""
+        """Where the rule stands, with its last line, or the first line of a whole backward pass."""
         code = getattr(self.written, "__code__", None)
         if code is None:
             return ""
@@ -46,7 +46,8 @@ class Suspect:
             lines, start = inspect.getsourcelines(self.written)
         except OSError:
             return f"{Path(code.co_filename).name}, line {code.co_firstlineno}"
-        return f"{Path(code.co_filename).name}, line {start + len(lines) - 1}: {lines[-1].strip()}"
+        k = len(lines) - 1 if self.has_upstream else 0
+        return f"{Path(code.co_filename).name}, line {start + k}: {lines[k].strip()}"
 
 
 @dataclass

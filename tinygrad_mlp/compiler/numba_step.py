@@ -13,11 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import ops
 from ..engine.contraction import Contraction
 from ..engine.indexing import Scatter
 from ..engine.raw import Shape
-from ..engine.reductions import AlongAxes, LogSoftmax, LogSumExp, Max, Softmax, Sum
+from ..engine.reductions import (
+    AlongAxes,
+    LogSoftmax,
+    LogSumExp,
+    Prod,
+    ProdOfOthers,
+    Softmax,
+)
 from ..engine.shapes import Transpose
 from ..program.algebra import monomial
 from ..program.terms import (
@@ -39,7 +45,7 @@ from .step_source import StepSource, is_matrix_product
 from .tracing import TracedStep, Untraceable
 
 #: A product with more multiplications than this goes to BLAS.
-BLAS_FROM = 2_000_000
+BLAS_FROM = 12_000_000
 SCALAR_FORMS = {
     **{name: f"f({{0}} {sign} {{1}})" for name, sign in SIGNS.items()},
     **{name: f"math.{name}({{0}})" for name in ("log", "sqrt", "sin", "cos")},
@@ -244,7 +250,11 @@ class NumbaSource(StepSource):
             return self.buffers[term]
         inner = term.args[0] if isinstance(term, Named) else term
         if isinstance(inner, Apply) and isinstance(inner.op, Softmax | LogSoftmax | LogSumExp):
-            inner = self._spelled_out(inner)
+            inner = self.spelled_out(inner)
+        elif isinstance(inner, Apply) and isinstance(inner.op, ProdOfOthers):
+            (axis,), n = inner.op.axes, inner.shape[inner.op.axes[0]]
+            others = Index((*[slice(None)] * axis, (np.arange(n)[:, None] + np.arange(1, n)) % n))
+            inner = self.algebra.apply(Prod((axis + 1,)), self.algebra.apply(others, *inner.args))
         if inner in self.buffers and term not in self.step.gradients:
             return self.buffers.setdefault(term, self.buffers[inner])
         target = self._allocate(self.name(term), term.shape, self._strides.get(term))
@@ -262,23 +272,6 @@ class NumbaSource(StepSource):
         self.buffers[term] = target
         self.buffers.setdefault(inner, target)
         return target
-
-    def _spelled_out(self, term: Apply) -> Term:
-        algebra, x = self.algebra, term.args[0]
-        axes: Any = term.op.axes  # type: ignore[attr-defined]
-        peak = algebra.apply(Max(axes, True), x)
-        shifted = algebra.subtract(x, peak)
-        powers = algebra.apply(ops.exp, shifted)
-        self.stored(shifted), self.stored(powers)
-        total = algebra.apply(Sum(axes, True), powers)
-        per_row = algebra.power(total, -1) if isinstance(term.op, Softmax) else algebra.apply(ops.log, total)
-        self.stored(per_row)
-        once = algebra.new(Named(per_row))
-        if isinstance(term.op, Softmax):
-            return algebra.multiply(powers, once)
-        if isinstance(term.op, LogSoftmax):
-            return algebra.subtract(shifted, once)
-        return algebra.ones(algebra.add(peak, once), term.axes)
 
     def _structural(self, target: Buffer, term: Apply) -> list[str]:
         op, nest = term.op, Nest()

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..engine.contraction import as_matrix_product
 from ..engine.custom import UserOp
-from ..engine.reductions import Sum
+from ..engine.reductions import LogSoftmax, Max, Softmax, Sum
 from ..engine.shapes import Transpose
 from ..program.algebra import monomial
 from ..program.recording import Names
@@ -119,6 +119,8 @@ class NumpySource(StepSource):
             if inner not in self._done:
                 self._names.setdefault(inner, self.name(term))
             self._done[term] = self.value(inner)
+        elif isinstance(term, Apply) and isinstance(term.op, Softmax | LogSoftmax):
+            self._done[term] = self.value(self.spelled_out(term))
         elif not term.axes:
             self._scalar(term)
         elif isinstance(term, Apply) and isinstance(term.op, Ones | Transpose) and term.args[0].axes:
@@ -132,8 +134,8 @@ class NumpySource(StepSource):
     def _scalar(self, term: Term) -> None:
         if is_number(term) or isinstance(term, Size):
             right, is_steady = number(term.value), True
-        elif (squared := _squared(term)) is not None:
-            right, is_steady = "np.vdot({0}, {0})".format(self.value(squared)), False
+        elif not self.step.careful and (pair := _dotted(term)):
+            right, is_steady = f"np.vdot({', '.join(map(self.value, pair))})", False
         else:
             right = self._general(term)
             is_steady = all(arg in self._steady for arg in term.args)
@@ -181,10 +183,15 @@ class NumpySource(StepSource):
             pairs = zip(term.args[::-1] if swap else term.args, flips, strict=True)
             a, b = (self.value(x) + ".T" * flip for x, flip in pairs)
             lines.append(f"{a}.dot({b}, {self._buffer(term)})")
-        elif isinstance(term, Apply) and term.op == Sum((0,)) and len(term.args[0].axes) == 2:
-            ones, x = self._pool.numbered("ones"), self.value(term.args[0])
-            self.setup.append(f"{ones} = np.ones({term.args[0].shape[0]}, dtype)")
-            lines.append(f"{ones}.dot({x}, {self._buffer(term)})")
+        elif isinstance(term, Apply) and isinstance(term.op, Sum) and len(term.args[0].axes) == 2:
+            # A product with ones is several times quicker than NumPy's sum along an axis.
+            (axis,), ones, x = term.op.axes, self._pool.numbered("ones"), self.value(term.args[0])
+            self.setup.append(f"{ones} = np.ones({term.args[0].shape[axis]}, dtype)")
+            a, b = (x, ones) if axis else (ones, x)
+            lines.append(f"{a}.dot({b}, {self._buffer(term)})")
+        elif isinstance(term, Apply) and isinstance(term.op, Max):
+            x, pick = self.value(term.args[0]), term.op.pick.__name__
+            lines.append(f"np.{pick}.reduce({x}, {term.op.axes}, out={self._buffer(term)})")
         elif isinstance(term, Apply) and isinstance(ufunc := getattr(term.op, "on_arrays", None), np.ufunc):
             args = ", ".join(map(self.value, term.args))
             lines.append(f"np.{ufunc.__name__}({args}, out={self._buffer(term)})")
@@ -199,13 +206,13 @@ class NumpySource(StepSource):
             left = out
 
 
-def _squared(term: Term) -> Term | None:
-    """x, if `term` is the sum of all of x²."""
-    if isinstance(term, Apply) and isinstance(term.op, Sum):
-        coefficient, powers = monomial(term.args[0])
-        if coefficient == 1 and list(powers.values()) == [2]:
-            return next(iter(powers))
-    return None
+def _dotted(term: Term) -> list[Term]:
+    """a and b, if `term` is the sum of all of a · b."""
+    if not (isinstance(term, Apply) and isinstance(term.op, Sum)):
+        return []
+    coefficient, powers = monomial(whole := term.args[0])
+    pair = [x for x, k in powers.items() if x.shape == whole.shape for _ in range(k)]
+    return pair if coefficient == 1 and len(pair) == 2 == sum(map(abs, powers.values())) else []
 
 
 class NumpyMachine:

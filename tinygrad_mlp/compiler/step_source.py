@@ -6,10 +6,13 @@ import keyword
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
+from ..engine import ops
 from ..engine.contraction import Contraction, as_matrix_product
+from ..engine.reductions import LogSoftmax, Max, Softmax, Sum
 from ..program.recording import Names
-from ..program.terms import Apply, Term, Total, definition, inside
+from ..program.terms import Apply, Named, Term, Total, definition, inside
 from .tracing import TracedStep
 
 
@@ -21,6 +24,7 @@ class StepSource:
         self.step, self.algebra = step, step.algebra
         self._pool = Names([*keyword.kwlist, *self.reserved])
         self._names: dict[Term, str] = {}
+        self._once: dict[Term, Term] = {}
         self.lines: list[str] = []
         everything = [s.definition for s in step.program.steps]
         everything += [term for update in step.updates for term in update.values()]
@@ -50,6 +54,25 @@ class StepSource:
                     reads = {part for arg in product.args for part in inside(arg)} | {*inside(factor)}
                     if product.shape == w.shape and carried.isdisjoint(reads):
                         yield w, (algebra.multiply(scale, factor), product, g)
+
+    def spelled_out(self, term: Apply) -> Term:
+        """Softmax and its kin in simpler ops, so that they can share their exponentials."""
+        algebra, x = self.algebra, term.args[0]
+        axes: Any = term.op.axes  # type: ignore[attr-defined]
+
+        def once(part: Term) -> Term:
+            return self._once.setdefault(part, algebra.new(Named(part)))
+
+        peak = algebra.apply(Max(axes, True), x)
+        shifted = once(algebra.subtract(x, peak))
+        powers = once(algebra.apply(ops.exp, shifted))
+        total = algebra.apply(Sum(axes, True), powers)
+        if isinstance(term.op, Softmax):
+            return algebra.multiply(powers, once(algebra.power(total, -1)))
+        logarithm = once(algebra.apply(ops.log, total))
+        if isinstance(term.op, LogSoftmax):
+            return algebra.subtract(shifted, logarithm)
+        return algebra.ones(algebra.add(peak, logarithm), term.axes)
 
     def program_terms(self) -> Iterator[tuple[str, Term]]:
         """What to compute before any weight changes, each with the comment that goes before it."""

@@ -11,7 +11,6 @@ from ..engine.value import Value
 from .module import Module
 from .setup import Seed
 
-
 #: While a training step is traced, each mask is a leaf, noted here, to be drawn anew every step.
 masks: ContextVar[list[tuple["Dropout", Value]] | None] = ContextVar("masks", default=None)
 
