@@ -41,7 +41,13 @@ def gradients_to_solve(task, sizes, make, seed, loss, most, **options):
 def encoder(lr, seeds):
     return statistics.median(
         gradients_to_solve(
-            tg.datasets.encoder(10), [5, 10], lambda p: optim.Quickprop(p, lr), seed, losses.binary_cross_entropy, 500, activation="sigmoid"
+            tg.datasets.encoder(10),
+            [5, 10],
+            lambda p: optim.Quickprop(p, lr),
+            seed,
+            losses.binary_cross_entropy,
+            500,
+            activation="sigmoid",
         )
         for seed in seeds
     )
@@ -50,7 +56,8 @@ def encoder(lr, seeds):
 def parity(make, seeds):
     task = tg.datasets.parity(3)
     return statistics.median(
-        gradients_to_solve(task, [3, 1], make, seed, losses.half_sse, 3000, activation="sigmoid") for seed in seeds
+        gradients_to_solve(task, [3, 1], make, seed, losses.half_sse, 3000, activation="sigmoid")
+        for seed in seeds
     )
 
 
@@ -58,7 +65,10 @@ def mnist(folder):
     def read(name, header):
         return np.fromfile(Path(folder, name), np.uint8, offset=header)
 
-    X, X_test = (read(f"{s}-images-idx3-ubyte", 16).reshape(-1, 784) / np.float32(255) for s in ("train", "t10k"))
+    X, X_test = (
+        read(f"{s}-images-idx3-ubyte", 16).reshape(-1, 784) / np.float32(255)
+        for s in ("train", "t10k")
+    )
     y, y_test = (read(f"{s}-labels-idx1-ubyte", 8) for s in ("train", "t10k"))
 
     def train(X, y, lr, epochs):
@@ -68,11 +78,18 @@ def mnist(folder):
         tg.fit(net, X, y, "cross_entropy", opt, epochs, 128, schedule=tg.schedules.cosine)
         return lambda X, y: np.mean(net(X).data.argmax(axis=1) != y)
 
-    errors = {lr: train(X[:50_000], y[:50_000], lr, 12)(X[50_000:], y[50_000:]) for lr in (0.03, 0.1, 0.3)}
+    errors = {
+        lr: train(X[:50_000], y[:50_000], lr, 12)(X[50_000:], y[50_000:]) for lr in (0.03, 0.1, 0.3)
+    }
     start = time.perf_counter()
     error = train(X, y, min(errors, key=errors.get), 40)(X_test, y_test)
     tried = ", ".join(f"{lr}: {e:.2%}" for lr, e in errors.items())
-    row("MNIST 784-800-10", f"validation error by rate {tried}", f"test error {error:.2%}", f"{time.perf_counter() - start:.0f} s")
+    row(
+        "MNIST 784-800-10",
+        f"validation error by rate {tried}",
+        f"test error {error:.2%}",
+        f"{time.perf_counter() - start:.0f} s",
+    )
 
 
 if __name__ == "__main__":
@@ -83,6 +100,10 @@ if __name__ == "__main__":
     for momentum in (0, 0.9):
         methods = {lr: lambda p, lr=lr, m=momentum: optim.SGD(p, lr, m) for lr in (0.5, 1, 2, 4, 8)}
         lr = min(methods, key=lambda lr: parity(methods[lr], tuning[:7]))
-        row(f"Batch backprop, momentum {momentum}", f"rate {lr}", f"median {parity(methods[lr], seeds)} gradients")
+        row(
+            f"Batch backprop, momentum {momentum}",
+            f"rate {lr}",
+            f"median {parity(methods[lr], seeds)} gradients",
+        )
     if len(sys.argv) > 1:
         mnist(sys.argv[1])

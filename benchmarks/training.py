@@ -79,7 +79,9 @@ def scikit_learn(*shape):
 
     def train(epochs):
         limits = {"max_iter": epochs, "n_iter_no_change": epochs}
-        MLPRegressor(hidden_layer_sizes=sizes[1:-1], batch_size=batch, **options, **limits).fit(X, Y.squeeze())
+        MLPRegressor(hidden_layer_sizes=sizes[1:-1], batch_size=batch, **options, **limits).fit(
+            X, Y.squeeze()
+        )
 
     return per_step(train, len(X) // batch)
 
@@ -90,7 +92,10 @@ def jax(*shape):
     jax.config.update("jax_enable_x64", shape[2] == "float64")
     sizes, batch, X, Y = problem(*shape)
     rng = np.random.default_rng(0)
-    start = [(rng.normal(0, a**-0.5, (a, b)).astype(X.dtype), np.zeros(b, X.dtype)) for a, b in pairwise(sizes)]
+    start = [
+        (rng.normal(0, a**-0.5, (a, b)).astype(X.dtype), np.zeros(b, X.dtype))
+        for a, b in pairwise(sizes)
+    ]
     data = jax.device_put(tuple(array.reshape(-1, batch, array.shape[1]) for array in (X, Y)))
 
     def loss(layers, x, d):
@@ -129,18 +134,34 @@ def predict(library, *shape):
     else:
         from sklearn.neural_network import MLPRegressor
 
-        net = MLPRegressor(hidden_layer_sizes=sizes[1:-1], activation="tanh").partial_fit(X[:2], Y[:2]).predict
+        net = (
+            MLPRegressor(hidden_layer_sizes=sizes[1:-1], activation="tanh")
+            .partial_fit(X[:2], Y[:2])
+            .predict
+        )
     return per_step(lambda count: [net(X[:batch]) for _ in range(count)], 1)
 
 
 def table():
-    row("Network, batch", "JAX", "numba", "ratio", "scikit-learn", "numpy", "ratio", "cold", "cached")
+    row(
+        "Network, batch",
+        "JAX",
+        "numba",
+        "ratio",
+        "scikit-learn",
+        "numpy",
+        "ratio",
+        "cold",
+        "cached",
+    )
     for shape in ROWS + NEIGHBOURS:
         runs = [["jax"], ["ours", "numba"], ["scikit_learn"], ["ours", "numpy"]]
         with tempfile.TemporaryDirectory() as os.environ["TINYGRAD_MLP_CACHE"]:
             starts = in_turns(__file__, *[["first_epoch", *shape]] * 2, rounds=1)
             a, b, c, d = in_turns(__file__, *([*run, *shape] for run in runs), rounds=3)
-        pairs = [[spelled(peer), spelled(own), f"{peer / own:.1f}x"] for peer, own in ((a, b), (c, d))]
+        pairs = [
+            [spelled(peer), spelled(own), f"{peer / own:.1f}x"] for peer, own in ((a, b), (c, d))
+        ]
         row(", ".join(map(str, shape)), *pairs[0], *pairs[1], *map(spelled, starts))
     del os.environ["TINYGRAD_MLP_CACHE"]
 
@@ -149,7 +170,9 @@ def table():
         runs = (["ours", backend, *ROWS[3], variant] for variant in VARIANTS)
         row(backend, *map(spelled, in_turns(__file__, *runs, rounds=1)))
     for shape in (ROWS[1], ("784-128-10", 4096, "float32")):
-        own, peer = in_turns(__file__, *(["predict", who, *shape] for who in ("ours", "peer")), rounds=3)
+        own, peer = in_turns(
+            __file__, *(["predict", who, *shape] for who in ("ours", "peer")), rounds=3
+        )
         row(f"predicting, {shape[0]}, {shape[1]}", spelled(own), f"scikit-learn {spelled(peer)}")
 
 

@@ -240,7 +240,10 @@ def test_other_ways_to_pass_parameters():
     assert tg.gradcheck(lambda w: w @ w, w, grad=lambda w: (w @ w, 2 * w))
     assert tg.gradcheck(lambda p, x: p["w"] @ x, {"w": w}, w, grad=lambda p, x: {"dw": x})
     report = tg.gradcheck(
-        lambda ws, bs: ws[0] @ ws[1] + bs[0].sum(), [w, w], [np.ones(3)], grad=lambda ws, bs: (ws[::-1], [-bs[0]])
+        lambda ws, bs: ws[0] @ ws[1] + bs[0].sum(),
+        [w, w],
+        [np.ones(3)],
+        grad=lambda ws, bs: (ws[::-1], [-np.ones(3)]),
     )
     assert (report.input, report.cause) == ("bs[0]", "sign")
     assert "global" in tg.gradcheck(lambda _: w @ w, w, grad=lambda _: 2 * w).reason
@@ -251,7 +254,9 @@ def test_at_the_bottom_of_a_least_squares_problem(seed):
     rng = np.random.default_rng(seed)
     A, t = rng.normal(size=(6, 4)), rng.normal(size=6)
     best = np.linalg.lstsq(A, t)[0]
-    tg.gradcheck(lambda w: np.sum((A @ w - t) ** 2), best, grad=lambda w: 2 * A.T @ (A @ w - t)).require()
+    tg.gradcheck(
+        lambda w: np.sum((A @ w - t) ** 2), best, grad=lambda w: 2 * A.T @ (A @ w - t)
+    ).require()
 
 
 def test_a_class_whose_op_forgets_its_input():

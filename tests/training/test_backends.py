@@ -98,7 +98,9 @@ class Cases(nn.Module):
     """Several op cases side by side, each with its inputs as parameters."""
 
     def __init__(self, names, count):
-        self.cases = [(loss, [Value(x) for x in xs]) for n in names for _, loss, xs, _ in samples(n, count)]
+        self.cases = [
+            (loss, [Value(x) for x in xs]) for n in names for _, loss, xs, _ in samples(n, count)
+        ]
 
     def forward(self, x):
         return sum(loss(tg, *leaves) for loss, leaves in self.cases) * x

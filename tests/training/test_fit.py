@@ -53,10 +53,14 @@ def test_it_says_why_it_stopped():
 
 def test_early_stopping_restores_the_best_weights():
     net, held_out = network(), tg.datasets.moons(200, noise=0.3, seed=1)
-    history = tg.fit(net, X, Y, lr=0.05, epochs=5000, validation=held_out, patience=20, backend="numpy")
+    history = tg.fit(
+        net, X, Y, lr=0.05, epochs=5000, validation=held_out, patience=20, backend="numpy"
+    )
     assert history.stopped_because == "validation"
     assert len(history.loss) == history.best_epoch + 20
-    assert losses.mse(net(held_out[0]), held_out[1]).data == pytest.approx(min(history.validation_loss))
+    assert losses.mse(net(held_out[0]), held_out[1]).data == pytest.approx(
+        min(history.validation_loss)
+    )
 
 
 def test_frozen_parameters_stay_and_dropout_ends_up_off():

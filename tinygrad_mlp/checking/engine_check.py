@@ -52,7 +52,9 @@ class EngineCheck:
                 found = self._fail("unknown", text, self._method)
             if found is not None:
                 return found
-        return Report("pass", f"Checked {', '.join(m.strip('_') for m in self.ops)}, and no other op.")
+        return Report(
+            "pass", f"Checked {', '.join(m.strip('_') for m in self.ops)}, and no other op."
+        )
 
     def _fail(self, cause: str | None, text: str, method: str = "") -> Report:
         code = getattr(getattr(self.kind, method or "backward", None), "__code__", None)
@@ -219,7 +221,9 @@ class EngineCheck:
             )
         except RecursionError:
             text = f"backward() hits Python's recursion limit on a sum of {DEPTH:,} terms."
-            yield self._fail("recursion", f"Every gradient was right, but {text} Sort with a loop and a stack.")
+            yield self._fail(
+                "recursion", f"Every gradient was right, but {text} Sort with a loop and a stack."
+            )
         else:
             if wrong:
                 yield self._fail("order", wrong)

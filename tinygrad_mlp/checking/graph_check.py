@@ -177,7 +177,9 @@ class GraphCheck:
                 probe=cut,
             )
         first = (doubtful or differing)[0]
-        users = Counter(n.op.name for n in self.order if isinstance(n.op, UserOp) and n in self.reached)
+        users = Counter(
+            n.op.name for n in self.order if isinstance(n.op, UserOp) and n in self.reached
+        )
         largest = max(np.max(np.abs(n.output), initial=0) for n in self.order if n.op)
         if differing and users and found and largest < 1e5:
             probe = worst(differing) or first

@@ -50,10 +50,14 @@ def _looked_up(gradients: Any, path: Path) -> Any:
     return gradients
 
 
-def _one_for_each(found: Any, inputs: Sequence[Any], names: Sequence[str], loss: float) -> list[Any]:
+def _one_for_each(
+    found: Any, inputs: Sequence[Any], names: Sequence[str], loss: float
+) -> list[Any]:
     """A gradient function's result, as a list with an entry for each leading argument."""
     if isinstance(found, tuple) and len(found) > 1 and isinstance(found[0], float):
-        is_loss = np.isclose(found[0], loss, 1e-9, 0) and not (len(found) == len(inputs) and np.isscalar(inputs[0]))
+        is_loss = np.isclose(found[0], loss, 1e-9, 0) and not (
+            len(found) == len(inputs) and np.isscalar(inputs[0])
+        )
         found = (found[1] if len(found) == 2 else found[1:]) if is_loss else found
     if isinstance(found, Mapping) and not isinstance(inputs[0], Mapping):
         keys = {str(key).removeprefix("grad_").removeprefix("d") for key in found} | set(found)
@@ -70,8 +74,10 @@ def _depth(x: Any) -> int:
     return 1 + _depth(next(iter(_parts(x)))[1]) if _is_group(x) else 0
 
 
-def check_numpy(loss: Callable[..., Any], gradient: Callable[..., Any], inputs: Sequence[Any]) -> Report:
-    """Parameters may be nested in dicts and lists. Later arguments that get no gradient are data."""
+def check_numpy(
+    loss: Callable[..., Any], gradient: Callable[..., Any], inputs: Sequence[Any]
+) -> Report:
+    """Parameters may nest in dicts and lists. Later arguments that get no gradient are data."""
     arguments = parameter_names(loss, len(inputs))
     here = to_raw(loss(*copy.deepcopy(inputs)))
     if np.size(here) != 1:
@@ -91,7 +97,10 @@ def check_numpy(loss: Callable[..., Any], gradient: Callable[..., Any], inputs: 
 
     def pack(numbers: Sequence[Any]) -> list[Any]:
         given = dict(zip(paths, numbers, strict=True))
-        return [*(_rebuilt(inputs[k], (k,), given) for k in range(count)), *copy.deepcopy(inputs[count:])]
+        return [
+            *(_rebuilt(inputs[k], (k,), given) for k in range(count)),
+            *copy.deepcopy(inputs[count:]),
+        ]
 
     def forward(*numbers: Any) -> Any:
         return np.reshape(to_raw(loss(*pack([np.array(x)[()] for x in numbers]))), ())
@@ -103,7 +112,9 @@ def check_numpy(loss: Callable[..., Any], gradient: Callable[..., Any], inputs: 
         return [_looked_up(found, path) for path in paths]
 
     wanted = [True] * len(xs)
-    suspect = Suspect(None, forward, rule, xs, names, wanted, gradient, lambda *vs: loss(*pack(vs)), False)
+    suspect = Suspect(
+        None, forward, rule, xs, names, wanted, gradient, lambda *vs: loss(*pack(vs)), False
+    )
     y = forward(*xs)
     if not np.isfinite(y):
         return Report("inconclusive", f"The loss is {y} here, so it has no gradient.")

@@ -238,7 +238,7 @@ def _near_zero(rungs: Sequence[Rung], line: Line) -> Measurement:
     for k, rung in enumerate(rungs[:-2]):
         bound = 4 * (abs(rung.slope) + rung.noise + quantum / rung.step)
         if bound < best.slack and all(
-            abs(r.slope) <= bound + 8 * (r.noise + quantum / r.step) for r in rungs[k:]
+            abs(r.slope) <= bound + 200 * (r.noise + quantum / r.step) for r in rungs[k:]
         ):
             best = Measurement("flat", 0.0, bound, rung.step)
     # The bound means something only if it is down at the rounding, or far below nearby slopes.

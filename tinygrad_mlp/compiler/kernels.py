@@ -34,7 +34,9 @@ def _call(builder, name, *args):
     element = getattr(kind, "element", kind)
     suffix = (f"v{kind.count}" if element is not kind else "") + element.intrinsic_name
     function_type = ir.FunctionType(kind, [kind] * len(args))
-    function = cgutils.get_or_insert_function(builder.module, function_type, f"llvm.{name}.{suffix}")
+    function = cgutils.get_or_insert_function(
+        builder.module, function_type, f"llvm.{name}.{suffix}"
+    )
     return builder.call(function, args)
 
 
@@ -147,11 +149,24 @@ class _Blocks:
                 sums[i, start] = cgutils.alloca_once(builder, kind)
                 builder.store(kind([0.0] * kind.count), sums[i, start])
         with cgutils.for_range(builder, I64(self.k)) as loop:
-            bs = [builder.load(vector_at(self.b, kind, (loop.index, n), (start, 1)), align=self.bytes) for start, kind in parts]
+            bs = [
+                builder.load(vector_at(self.b, kind, (loop.index, n), (start, 1)), align=self.bytes)
+                for start, kind in parts
+            ]
             for i in range(height):
-                a = builder.load(self._address(self.a, (row, self.a_row), (i, self.a_row), (loop.index, self.a_column)))
+                a = builder.load(
+                    self._address(
+                        self.a, (row, self.a_row), (i, self.a_row), (loop.index, self.a_column)
+                    )
+                )
                 for (start, kind), b in zip(parts, bs, strict=True):
-                    total = _call(builder, "fmuladd", self._splat(a, kind.count), b, builder.load(sums[i, start]))
+                    total = _call(
+                        builder,
+                        "fmuladd",
+                        self._splat(a, kind.count),
+                        b,
+                        builder.load(sums[i, start]),
+                    )
                     builder.store(total, sums[i, start])
         for i in range(height):
             for start, kind in parts:

@@ -20,7 +20,10 @@ class Buffer:
     offset: int = 0
 
     def is_row_major(self) -> bool:
-        return all(n == 1 or s == r for n, s, r in zip(self.shape, self.strides, row_major(self.shape), strict=True))
+        return all(
+            n == 1 or s == r
+            for n, s, r in zip(self.shape, self.strides, row_major(self.shape), strict=True)
+        )
 
 
 def row_major(shape: Shape) -> Shape:
@@ -58,26 +61,41 @@ class Nest:
         merged: list[tuple[int, int]] = []
         for k in (k for k in loops if k is not None):
             size = self.sizes[k]
-            if merged and all(s.get(merged[-1][0], 0) == s.get(k, 0) * size for _, s in self._entries):
+            if merged and all(
+                s.get(merged[-1][0], 0) == s.get(k, 0) * size for _, s in self._entries
+            ):
                 size *= merged.pop()[1]
             merged.append((k, size))
         return merged
 
-    def write(self, outer: At, body: Sequence[str], inner: At = (), middle: str = "", after: str = "") -> list[str]:
+    def write(
+        self, outer: At, body: Sequence[str], inner: At = (), middle: str = "", after: str = ""
+    ) -> list[str]:
         """`for outer: body; (for inner: middle); after`."""
         first, second = self._merged(outer), self._merged(inner)
         letter = {k: f"i{depth}" for depth, (k, _) in enumerate(first + second)}
 
         def address(match: re.Match[str]) -> str:
             name, strides = self._entries[int(match[1])]
-            terms = [f"{strides[k]} * {i}".removeprefix("1 * ") for k, i in letter.items() if k in strides]
+            terms = [
+                f"{strides[k]} * {i}".removeprefix("1 * ")
+                for k, i in letter.items()
+                if k in strides
+            ]
             return f"{name}[{' + '.join(terms) or 0}]"
 
         def loops(chosen: list[tuple[int, int]], depth: int) -> list[str]:
-            return ["    " * d + f"for {letter[k]} in range({n}):" for d, (k, n) in enumerate(chosen, depth)]
+            return [
+                "    " * d + f"for {letter[k]} in range({n}):"
+                for d, (k, n) in enumerate(chosen, depth)
+            ]
 
         indent = "    " * len(first)
         lines = [*loops(first, 0), *(indent + line for line in body)]
         if middle:
-            lines += [*loops(second, len(first)), indent + "    " * len(second) + middle, indent + after]
+            lines += [
+                *loops(second, len(first)),
+                indent + "    " * len(second) + middle,
+                indent + after,
+            ]
         return [re.sub(r"<(\d+)>", address, line) for line in lines]

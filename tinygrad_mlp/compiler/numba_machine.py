@@ -79,7 +79,9 @@ class NumbaMachine:
         def view(term: Any) -> Any:
             buffer = source.buffers[term]
             strides = [stride * itemsize for stride in buffer.strides]
-            return np.ndarray(buffer.shape, step.dtype, self._memory, buffer.offset * itemsize, strides)
+            return np.ndarray(
+                buffer.shape, step.dtype, self._memory, buffer.offset * itemsize, strides
+            )
 
         self.arrays = {slot: view(term) for slot, term in step.carried.items()}
         for term in step.constants:

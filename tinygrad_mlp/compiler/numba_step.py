@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.contraction import Contraction
-from ..engine.indexing import Scatter
+from ..engine.indexing import Index, Scatter
 from ..engine.raw import Shape
 from ..engine.reductions import (
     AlongAxes,
@@ -107,11 +107,14 @@ class NumbaSource(StepSource):
             textwrap.indent("\n".join(self.lines), "    "),
             "return total",
         ]
-        self.text = HEADER.format(dtype=step.dtype.name) + textwrap.indent("\n".join(body), "    ") + "\n"
+        self.text = (
+            HEADER.format(dtype=step.dtype.name) + textwrap.indent("\n".join(body), "    ") + "\n"
+        )
 
     def _allocate(self, name: str, shape: Shape, strides: Shape | None = None) -> Buffer:
         buffer = Buffer(name, shape, strides or row_major(shape), self.size)
-        self._pointers.append(f"{name} = at(memory, {self.size})  # {shape}{', transposed' * (not buffer.is_row_major())}")
+        about = f"{shape}{', transposed' * (not buffer.is_row_major())}"
+        self._pointers.append(f"{name} = at(memory, {self.size})  # {about}")
         self.size += -(-math.prod(shape) // 16) * 16 + 16  # whole cache lines
         return buffer
 
@@ -130,7 +133,9 @@ class NumbaSource(StepSource):
         for g, w in step.gradients.items():
             self._strides[g] = self._strides[w]
         for term in (*step.carried.values(), *step.constants):
-            self.buffers[term] = self._allocate(self.name(term), term.shape, self._strides.get(term))
+            self.buffers[term] = self._allocate(
+                self.name(term), term.shape, self._strides.get(term)
+            )
 
     def _body(self) -> None:
         step, lines = self.step, self.lines
@@ -203,7 +208,12 @@ class NumbaSource(StepSource):
             return self.scalar(term)
         at = at[len(at) - len(term.axes) :]
         is_repeated = self.uses[term] > 1 and not (isinstance(term, Apply) and not term.op.slopes)
-        if term in self.buffers or isinstance(term, Named) or not self._is_inline(term) or (is_repeated and shared is None):
+        if (
+            term in self.buffers
+            or isinstance(term, Named)
+            or not self._is_inline(term)
+            or (is_repeated and shared is None)
+        ):
             return nest.entry(self.stored(term), at)
         if shared is None:
             return self._inline(term, at, nest, None)
@@ -229,7 +239,8 @@ class NumbaSource(StepSource):
             below = [entry(x) for x, k in powers.items() for _ in range(-k)]
             text = " / ".join([" * ".join(factors) or "f(1)", *below])
             if self.step.careful and factors:  # a zero wins over nan and ∞
-                return f"(f(0) if {' or '.join(f'{x} == 0' for x in dict.fromkeys(factors))} else {text})"
+                has_zero = " or ".join(f"{x} == 0" for x in dict.fromkeys(factors))
+                return f"(f(0) if {has_zero} else {text})"
             return f"({text})"
         if not isinstance(term, Apply):
             return entry(term.args[0]) if term.args else self.scalar(term)
@@ -264,7 +275,11 @@ class NumbaSource(StepSource):
         elif inner in self.buffers or self._is_inline(inner):
             nest = Nest()
             at, loops = self._loops(nest, target)
-            right = self.entry(inner, at, nest) if inner in self.buffers or isinstance(inner, Named) else self._inline(inner, at, nest, None)
+            right = (
+                self.entry(inner, at, nest)
+                if inner in self.buffers or isinstance(inner, Named)
+                else self._inline(inner, at, nest, None)
+            )
             self.lines += nest.write(loops, [f"{nest.entry(target, at)} = {right}"])
         else:
             assert isinstance(inner, Apply)
@@ -286,14 +301,32 @@ class NumbaSource(StepSource):
             return self._moved(target, term)
         raise Untraceable(f"the op {op.name} has no numba form")
 
-    def _fold(self, nest: Nest, kind: str, target: Buffer, kept: At, loops: At, entry: str, adds: bool = False) -> list[str]:
+    def _fold(
+        self,
+        nest: Nest,
+        kind: str,
+        target: Buffer,
+        kept: At,
+        loops: At,
+        entry: str,
+        adds: bool = False,
+    ) -> list[str]:
         """Combine `entry` over the loops that are not `kept`. `loops` are all, outermost first."""
         (start, combine), place = FOLDS[kind], nest.entry(target, kept)
         running = [k for k in loops if k is not None]
         if not running or running[-1] not in kept:
             inner = [k for k in running if k not in kept]
-            return nest.write(kept, [f"acc = {start}"], inner, combine.format("acc", entry), f"{place} {'+' * adds}= acc")
-        return [*self._filled(target, start) * (not adds), *nest.write(loops, [combine.format(place, entry)])]
+            return nest.write(
+                kept,
+                [f"acc = {start}"],
+                inner,
+                combine.format("acc", entry),
+                f"{place} {'+' * adds}= acc",
+            )
+        return [
+            *self._filled(target, start) * (not adds),
+            *nest.write(loops, [combine.format(place, entry)]),
+        ]
 
     @staticmethod
     def _filled(target: Buffer, value: str) -> list[str]:
@@ -303,10 +336,16 @@ class NumbaSource(StepSource):
         op, nest = term.op, Nest()
         size = dict(zip(op.left + op.right, term.args[0].shape + term.args[1].shape, strict=True))
         loop = dict(zip(size, nest.over(tuple(size.values())), strict=True))
-        operands = [(self.stored(x), i) for x, i in zip(term.args, (op.left, op.right), strict=True)]
-        entry = " * ".join([scale, *(nest.entry(x, [loop[i] for i in indices]) for x, indices in operands)])
+        operands = [
+            (self.stored(x), i) for x, i in zip(term.args, (op.left, op.right), strict=True)
+        ]
+        entry = " * ".join(
+            [scale, *(nest.entry(x, [loop[i] for i in indices]) for x, indices in operands)]
+        )
         # The innermost loop follows the memory of the largest array.
-        largest, indices = max([*operands, (target, op.out)], key=lambda pair: math.prod(pair[0].shape))
+        largest, indices = max(
+            [*operands, (target, op.out)], key=lambda pair: math.prod(pair[0].shape)
+        )
         stride = dict(zip(indices, largest.strides, strict=True))
         loops = [loop[i] for i in sorted(size, key=lambda i: -stride.get(i, math.inf))]
         return self._fold(nest, "sum", target, [loop[i] for i in op.out], loops, entry, adds)
@@ -318,14 +357,20 @@ class NumbaSource(StepSource):
         if size[out[1]] == 1:
             out = out[::-1]
         (k,) = set(size) - set(out)
-        operands = [(self.stored(x), i) for x, i in zip(term.args, (op.left, op.right), strict=True)]
+        operands = [
+            (self.stored(x), i) for x, i in zip(term.args, (op.left, op.right), strict=True)
+        ]
         (a, a_indices), (b, b_indices) = operands if out[0] in op.left else operands[::-1]
-        a_stride, b_stride = dict(zip(a_indices, a.strides, strict=True)), dict(zip(b_indices, b.strides, strict=True))
+        a_stride, b_stride = (
+            dict(zip(a_indices, a.strides, strict=True)),
+            dict(zip(b_indices, b.strides, strict=True)),
+        )
         m, n, depth = size[out[0]], size[out[1]], size[k]
         flip_b = b_stride[out[1]] != 1 and n > 1 and depth > 1
         if m * n * depth > BLAS_FROM:
             self.uses_blas, flip_a = True, a_stride[k] != 1 and m > 1 and depth > 1
-            return [f"blas_product(gemm, {target.name}, {a.name}, {b.name}, {scale}, {m}, {n}, {depth}, {flip_a}, {flip_b}, {adds})"]
+            sizes = f"{m}, {n}, {depth}, {flip_a}, {flip_b}, {adds}"
+            return [f"blas_product(gemm, {target.name}, {a.name}, {b.name}, {scale}, {sizes})"]
         if flip_b and m < 4:  # too few rows to pay for a transposed copy
             return self._summed_product(target, term, scale, adds)
         if flip_b:
@@ -336,7 +381,9 @@ class NumbaSource(StepSource):
     def _transposed(self, buffer: Buffer) -> Buffer:
         strides = (1, buffer.shape[0]) if buffer.is_row_major() else row_major(buffer.shape)
         if (key := (buffer.name, strides)) not in self._flipped:
-            copy = self._flipped[key] = self._allocate(self._pool.distinct(f"{buffer.name}_T"), buffer.shape, strides)
+            copy = self._flipped[key] = self._allocate(
+                self._pool.distinct(f"{buffer.name}_T"), buffer.shape, strides
+            )
             nest = Nest()
             at, loops = self._loops(nest, copy)
             self.lines += nest.write(loops, [f"{nest.entry(copy, at)} = {nest.entry(buffer, at)}"])
@@ -351,7 +398,9 @@ class NumbaSource(StepSource):
 
         sources, places = [self.stored(x) for x in term.args], positions(target)
         if isinstance(op := term.op, Scatter):
-            moves = [(place(places), positions(x)) for place, x in zip(op.places, sources, strict=True)]
+            moves = [
+                (place(places), positions(x)) for place, x in zip(op.places, sources, strict=True)
+            ]
         else:
             which = np.asarray(op(*[np.full(x.shape, float(k)) for k, x in enumerate(sources)]))
             origins = np.asarray(op(*map(positions, sources)))
@@ -360,7 +409,9 @@ class NumbaSource(StepSource):
         for source, (to, origin) in zip(sources, moves, strict=True):
             start, count = len(self.tables), np.size(to)
             if count == 1:
-                lines.append(f"{target.name}[{int(np.sum(to))}] += {source.name}[{int(np.sum(origin))}]")
+                lines.append(
+                    f"{target.name}[{int(np.sum(to))}] += {source.name}[{int(np.sum(origin))}]"
+                )
                 continue
             self.tables += np.concatenate([np.ravel(to), np.ravel(origin)]).astype(int).tolist()
             lines += [

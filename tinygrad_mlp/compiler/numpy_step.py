@@ -36,7 +36,9 @@ from .tracing import Slot, TracedStep
 
 
 class NumpySource(StepSource):
-    reserved = frozenset({*"np run order X D masks rows total k dtype float len range".split(), *HELPERS})
+    reserved = frozenset(
+        {*"np run order X D masks rows total k dtype float len range".split(), *HELPERS}
+    )
 
     def __init__(self, step: TracedStep) -> None:
         super().__init__(step)
@@ -63,7 +65,10 @@ class NumpySource(StepSource):
             "return total",
         ]
         function = f"def run({arguments}):\n" + textwrap.indent("\n".join(body), "    ")
-        self.text = "\n\n\n".join(["import numpy as np", *self._library.definitions.values(), function]) + "\n"
+        self.text = (
+            "\n\n\n".join(["import numpy as np", *self._library.definitions.values(), function])
+            + "\n"
+        )
 
     def _body(self) -> None:
         step, lines = self.step, self.lines
@@ -87,7 +92,12 @@ class NumpySource(StepSource):
                 a, b = product.args
                 # Scaling an operand costs less than scaling the product.
                 if min(a.value.size, b.value.size) < old.value.size:
-                    a, b = (x if x is not min(a, b, key=lambda x: x.value.size) else self.algebra.multiply(scale, x) for x in (a, b))
+                    a, b = (
+                        x
+                        if x is not min(a, b, key=lambda x: x.value.size)
+                        else self.algebra.multiply(scale, x)
+                        for x in (a, b)
+                    )
                     new = self.algebra.new(Apply(product.op, [a, b], product.axes))
                 else:
                     new = self.algebra.multiply(scale, product)
@@ -104,7 +114,9 @@ class NumpySource(StepSource):
         shown = term
         while isinstance(shown, Named) or applies(shown, Ones | Transpose):
             shown = shown.args[0]
-        return self.value(self.algebra.new(Product(1.0, {term: 1})) if isinstance(shown, Input) else term)
+        return self.value(
+            self.algebra.new(Product(1.0, {term: 1})) if isinstance(shown, Input) else term
+        )
 
     def _buffer(self, term: Term) -> str:
         self.setup.append(f"{self.name(term)} = np.empty({term.shape}, dtype)")
@@ -123,9 +135,15 @@ class NumpySource(StepSource):
             self._done[term] = self.value(self.spelled_out(term))
         elif not term.axes:
             self._scalar(term)
-        elif isinstance(term, Apply) and isinstance(term.op, Ones | Transpose) and term.args[0].axes:
+        elif (
+            isinstance(term, Apply) and isinstance(term.op, Ones | Transpose) and term.args[0].axes
+        ):
             whole = self.value(term.args[0])
-            view = f"transpose({term.op.axes})" if isinstance(term.op, Transpose) else f"reshape({term.shape})"
+            view = (
+                f"transpose({term.op.axes})"
+                if isinstance(term.op, Transpose)
+                else f"reshape({term.shape})"
+            )
             self.setup.append(f"{self._done.setdefault(term, self.name(term))} = {whole}.{view}")
         else:
             self._array(term)
@@ -153,7 +171,9 @@ class NumpySource(StepSource):
             parts = [x for part in parts for x in (part.args if monomial(part)[0] < 0 else [part])]
         args = [self.value(arg) for arg in parts]
         op = getattr(term, "op", None)
-        if isinstance(op, UserOp | RuleOf) or (op is not None and op.name in HELPERS and op.name != "scatter"):
+        if isinstance(op, UserOp | RuleOf) or (
+            op is not None and op.name in HELPERS and op.name != "scatter"
+        ):
             name = self._pool.distinct(f"{op.name}_op" if op.name.isidentifier() else "op")
             self.namespace[name] = op
             return f"{name}({', '.join(args)})"
@@ -168,12 +188,30 @@ class NumpySource(StepSource):
             signed.sort(key=lambda pair: pair[0])
             if signed[0][0]:
                 signed[0] = (False, signed[0][1])
-            parts = [("subtract" if minus else "add", self.value(self.algebra.scale(-1, x) if minus else x)) for minus, x in signed]
+            parts = [
+                (
+                    "subtract" if minus else "add",
+                    self.value(self.algebra.scale(-1, x) if minus else x),
+                )
+                for minus, x in signed
+            ]
             self._chain(term, parts)
-        elif isinstance(term, Product) and not self.step.careful and all(abs(k) <= 2 for k in term.powers.values()):
+        elif (
+            isinstance(term, Product)
+            and not self.step.careful
+            and all(abs(k) <= 2 for k in term.powers.values())
+        ):
             scale, rest = self.algebra.split(term)
-            parts = [("multiply" if k > 0 else "divide", self.value(x)) for x, k in monomial(rest)[1].items() for _ in range(abs(k))]
-            if scale is not self.algebra.number(1) or len(parts) == 1 or all(how == "divide" for how, _ in parts):
+            parts = [
+                ("multiply" if k > 0 else "divide", self.value(x))
+                for x, k in monomial(rest)[1].items()
+                for _ in range(abs(k))
+            ]
+            if (
+                scale is not self.algebra.number(1)
+                or len(parts) == 1
+                or all(how == "divide" for how, _ in parts)
+            ):
                 parts.append(("multiply", self.value(scale)))
             self._chain(term, sorted(parts, key=lambda part: part[0] == "divide"))
         elif is_matrix_product(term) and not self.step.careful:
@@ -192,7 +230,9 @@ class NumpySource(StepSource):
         elif isinstance(term, Apply) and isinstance(term.op, Max):
             x, pick = self.value(term.args[0]), term.op.pick.__name__
             lines.append(f"np.{pick}.reduce({x}, {term.op.axes}, out={self._buffer(term)})")
-        elif isinstance(term, Apply) and isinstance(ufunc := getattr(term.op, "on_arrays", None), np.ufunc):
+        elif isinstance(term, Apply) and isinstance(
+            ufunc := getattr(term.op, "on_arrays", None), np.ufunc
+        ):
             args = ", ".join(map(self.value, term.args))
             lines.append(f"np.{ufunc.__name__}({args}, out={self._buffer(term)})")
         else:

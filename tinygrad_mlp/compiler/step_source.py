@@ -38,7 +38,9 @@ class StepSource:
         if term not in self._names:
             wish = re.sub(r"\W+", "_", self.step.names.get(term, ""), flags=re.ASCII).strip("_")
             is_usable = wish[:1].isalpha()
-            self._names[term] = self._pool.distinct(wish) if is_usable else self._pool.numbered(stem)
+            self._names[term] = (
+                self._pool.distinct(wish) if is_usable else self._pool.numbered(stem)
+            )
         return self._names[term]
 
     def _fusable(self) -> Iterator[tuple[Term, tuple[Term, Apply, Term]]]:
@@ -51,7 +53,9 @@ class StepSource:
                 factor, product = algebra.split(definition(g))
                 if g in self.step.gradients and self.uses[g] == 1 and is_matrix_product(product):
                     assert isinstance(product, Apply)
-                    reads = {part for arg in product.args for part in inside(arg)} | {*inside(factor)}
+                    reads = {part for arg in product.args for part in inside(arg)} | {
+                        *inside(factor)
+                    }
                     if product.shape == w.shape and carried.isdisjoint(reads):
                         yield w, (algebra.multiply(scale, factor), product, g)
 

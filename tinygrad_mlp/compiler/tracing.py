@@ -34,13 +34,21 @@ class Untraceable(ValueError):
 
 def _state(net: Module) -> dict[str, Any]:
     """What a forward pass could change on the side, in a form that can be compared."""
-    state: dict[str, Any] = {"random numbers": (random.getstate(), np.random.get_state()[1].tobytes(), np.random.get_state()[2])}
+    state: dict[str, Any] = {
+        "random numbers": (
+            random.getstate(),
+            np.random.get_state()[1].tobytes(),
+            np.random.get_state()[2],
+        )
+    }
     for k, module in enumerate(net.modules()):
         for name, x in vars(module).items():
             if isinstance(x, np.random.Generator):
                 state[f"random numbers from .{name}" + " " * k] = repr(x.bit_generator.state)
             elif isinstance(x, (int, float, str, list, dict)):
-                state[f"a changing attribute, .{name}" + " " * k] = len(x) if isinstance(x, (list, dict)) else x
+                state[f"a changing attribute, .{name}" + " " * k] = (
+                    len(x) if isinstance(x, (list, dict)) else x
+                )
             elif isinstance(x, np.ndarray):
                 state[f"a changing attribute, .{name}" + " " * k] = x.tobytes()
     return state
@@ -74,7 +82,11 @@ class _Run:
         self.x, self.d, looks = Value(x, "x"), Value(d, "d"), list[str]()
         self.masks: list[tuple[dropout.Dropout, Value]] = []
         try:
-            with setting(peeks, looks), setting(dropout.masks, self.masks), setting(recording, True):
+            with (
+                setting(peeks, looks),
+                setting(dropout.masks, self.masks),
+                setting(recording, True),
+            ):
                 self.recording = Recording(loss(net(self.x), self.d))
         except Exception as error:  # users' code may need plain arrays, in any number of ways
             raise Untraceable(f"it does not run on Values: {error}") from error
@@ -97,8 +109,14 @@ class _Run:
             if a.op is None:
                 constants = [] if a in fed else [(self.recording.values[a], b._data)]
             else:
-                constants = [(x, z) for arg, x, z in zip(a.args, a.inputs, b.inputs, strict=False) if arg is None]
-            if _spelled(a.op) != _spelled(b.op) or not all(same_numbers(x, z) for x, z in constants):
+                constants = [
+                    (x, z)
+                    for arg, x, z in zip(a.args, a.inputs, b.inputs, strict=False)
+                    if arg is None
+                ]
+            if _spelled(a.op) != _spelled(b.op) or not all(
+                same_numbers(x, z) for x, z in constants
+            ):
                 return False
         return True
 
@@ -130,10 +148,16 @@ class TracedStep:
         with leaving_no_trace(net):
             before = _state(net)
             run, again = (_Run(net, loss, x, d) for x, d in batches)
-            if changed := [name for name, x in _state(net).items() if before.get(name, x) != x or name not in before]:
+            if changed := [
+                name
+                for name, x in _state(net).items()
+                if before.get(name, x) != x or name not in before
+            ]:
                 raise Untraceable(f"its forward pass uses {changed[0].strip()}")
         if not run.agrees_with(again):
-            raise Untraceable("two runs differ in their constants, as with random numbers or a counter")
+            raise Untraceable(
+                "two runs differ in their constants, as with random numbers or a counter"
+            )
 
         self.program = program = Program(run.recording, 1, "code", only=set(learners))
         self.algebra, self.careful = program.algebra, any(needs_care(program))
@@ -148,9 +172,20 @@ class TracedStep:
         self.gradients = {step.term: self._leaf(step.node) for step in gradients.values()}
         for p in learners:
             w = self.carried[p, None]
-            g = gradients[p].term if p in gradients else self.algebra.spread(self.algebra.number(0), w.axes)
+            g = (
+                gradients[p].term
+                if p in gradients
+                else self.algebra.spread(self.algebra.number(0), w.axes)
+            )
             self.updates.append(self._update(optimizer, p, w, g))
-        known = {self.x, self.d, self.lr, self.t, *self.carried.values(), *(m for _, m in self.masks)}
+        known = {
+            self.x,
+            self.d,
+            self.lr,
+            self.t,
+            *self.carried.values(),
+            *(m for _, m in self.masks),
+        }
         self.constants = [t for t in self.names if isinstance(t, Input) and t not in known]
         self.dtype = np.result_type(*(t.value for t in (self.x, *self.carried.values())))
         self.assumes_rows_sum_to_one = any(step.assumes for step in program.steps)
@@ -165,15 +200,21 @@ class TracedStep:
 
     def _update(self, optimizer: Optimizer, p: Value, w: Term, g: Term) -> dict[Term, Term]:
         """Run the optimiser's own rule on stand-ins, and read off what it builds."""
-        memories = [self._input(w.value, f"{self.names[w]}_memory") for _ in range(optimizer.memories)]
+        memories = [
+            self._input(w.value, f"{self.names[w]}_memory") for _ in range(optimizer.memories)
+        ]
         given = [w, g, self.lr, self.t, *memories]
         leaves = [rules.stand_in(1.0) for _ in given]
         weight, gradient, lr, t, *memory = leaves
         with setting(recording, True), np.errstate(all="ignore"):
-            change, remembered = optimizer.rule(optimizer.with_decay(gradient, weight), memory, lr, t)
+            change, remembered = optimizer.rule(
+                optimizer.with_decay(gradient, weight), memory, lr, t
+            )
             terms = dict(zip(leaves, given, strict=True))
             new = [rules.translate(self.algebra, x, terms) for x in (weight - change, *remembered)]
-        update = {old: term for old, term in zip((w, *memories), new, strict=True) if term is not old}
+        update = {
+            old: term for old, term in zip((w, *memories), new, strict=True) if term is not old
+        }
         used = {part for term in update.values() for part in inside(term)}
         for k, term in enumerate(memories):
             if term in update or term in used:

@@ -40,7 +40,9 @@ class Optimizer:
                 )
         self.parameters = distinct_leaves(listed)
         check_no_overlap(self.parameters)
-        self.memory: list[Sequence[Any]] = [[filled_like(p, 0.0) for _ in range(self.memories)] for p in self.parameters]
+        self.memory: list[Sequence[Any]] = [
+            [filled_like(p, 0.0) for _ in range(self.memories)] for p in self.parameters
+        ]
 
     def rule(self, g: Any, memory: Sequence[Any], lr: Any, t: Any) -> tuple[Any, Sequence[Any]]:
         """What to take off the weights at step `t`, counted from 1, and the new memory."""

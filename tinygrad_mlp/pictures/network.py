@@ -100,7 +100,9 @@ class Network:
         return float(np.asarray(self.value(spot[0]))[spot[1]])
 
     def gradient_norm(self, nodes: Any) -> float:
-        gradients = (self.subject.gradient(node) for node in nodes if not isinstance(node, Constant))
+        gradients = (
+            self.subject.gradient(node) for node in nodes if not isinstance(node, Constant)
+        )
         return math.hypot(*(g if type(g) is float else _array_norm(g) for g in gradients))
 
     def depth(self, node: Any) -> int:

@@ -29,8 +29,16 @@ _lost: defaultdict[str, float] = defaultdict(float)
 class Eager:
     name = "eager"
 
-    def __init__(self, task: Task, optimizer: Optimizer, chosen: Sequence[int], batch: int, source: str = "") -> None:
-        self.task, self.optimizer, self.chosen, self.batch, self.source = task, optimizer, chosen, batch, source
+    def __init__(
+        self, task: Task, optimizer: Optimizer, chosen: Sequence[int], batch: int, source: str = ""
+    ) -> None:
+        self.task, self.optimizer, self.chosen, self.batch, self.source = (
+            task,
+            optimizer,
+            chosen,
+            batch,
+            source,
+        )
         self.learners = [optimizer.parameters[k] for k in chosen]
         self._others = task.net.parameters()
 
@@ -42,7 +50,7 @@ class Eager:
         return loss.item()
 
     def epoch(self, order: Any, tick: Tick) -> float:
-        """Returns the epoch's loss. If that or a weight is not finite, it undoes the epoch and raises."""
+        """Returns the loss. If that or a weight is not finite, it undoes the epoch and raises."""
         optimizer = self.optimizer
         saved = [np.copy(p.data) for p in self.learners], list(optimizer.memory), optimizer.steps
         try:
@@ -80,7 +88,13 @@ class _KeepGradient(Optimizer):
 
 class Compiled(Eager):
     def __init__(
-        self, task: Task, optimizer: Optimizer, chosen: Sequence[int], batch: int, backend: str, epochs: float
+        self,
+        task: Task,
+        optimizer: Optimizer,
+        chosen: Sequence[int],
+        batch: int,
+        backend: str,
+        epochs: float,
     ) -> None:
         super().__init__(task, optimizer, chosen, batch)
         searches = isinstance(optimizer, ConjugateGradient)
@@ -89,7 +103,9 @@ class Compiled(Eager):
         count, step = len(task.X), self._trace(batch)
         self.machine = _machine(step, backend, epochs * (count // batch))
         # A short last batch comes once an epoch, which does not pay for compiling it with numba.
-        self.last = NumpyMachine(self._trace(count % batch), self.machine.arrays) if count % batch else None
+        self.last = (
+            NumpyMachine(self._trace(count % batch), self.machine.arrays) if count % batch else None
+        )
         self.name, self.source = self.machine.name, self.machine.source
         masks = sum(math.prod(mask.shape) for _, mask in step.masks)
         self._most_steps = max(1, 1_000_000 // masks) if masks else count
@@ -99,9 +115,16 @@ class Compiled(Eager):
         task = self.task
         batches = [(task.X[part], task.D[part]) for part in (slice(rows), slice(-rows, None))]
         step = TracedStep(task.net, task.loss, self._rule, self.chosen, batches)
-        if step.dtype != task.X.dtype or any(p.shape and p.dtype != step.dtype for p in self.learners):
+        if step.dtype != task.X.dtype or any(
+            p.shape and p.dtype != step.dtype for p in self.learners
+        ):
             raise Untraceable("it mixes float32 and float64 parameters")
-        if step.assumes_rows_sum_to_one and task.D.ndim > 1 and task.D.shape[-1] > 1 and not np.allclose(task.D.sum(-1), 1):
+        if (
+            step.assumes_rows_sum_to_one
+            and task.D.ndim > 1
+            and task.D.shape[-1] > 1
+            and not np.allclose(task.D.sum(-1), 1)
+        ):
             raise Untraceable("only some of its target rows sum to 1")
         return step
 
@@ -124,10 +147,14 @@ class Compiled(Eager):
                 kept[k] = array.copy() if array.ndim else float(array)
 
     def _run(self, machine: Any, rows: Any, steps: int) -> float:
-        """Dropout's masks come from the same random numbers, in the same order, as they do eagerly."""
+        """Dropout's masks come from the same random numbers as they do in eager training."""
         step, masks = machine.step, list[Any]([None] * len(machine.step.masks))
         for rng in {id(module.rng): module.rng for module, _ in step.masks}.values():
-            mine = [(k, module, mask) for k, (module, mask) in enumerate(step.masks) if module.rng is rng]
+            mine = [
+                (k, module, mask)
+                for k, (module, mask) in enumerate(step.masks)
+                if module.rng is rng
+            ]
             uniform, start = rng.random((steps, sum(math.prod(mask.shape) for *_, mask in mine))), 0
             for k, module, mask in mine:
                 part = uniform[:, start : (start := start + math.prod(mask.shape))]
@@ -153,7 +180,9 @@ class Compiled(Eager):
         try:
             while done < whole and math.isfinite(total):
                 steps, started = min(self._steps_at_once, whole - done), time.perf_counter()
-                total += self._run(self.machine, order[done * self.batch : (done + steps) * self.batch], steps)
+                total += self._run(
+                    self.machine, order[done * self.batch : (done + steps) * self.batch], steps
+                )
                 done += steps
                 # Come up for air about ten times a second, so that Ctrl-C is heard.
                 if steps == self._steps_at_once and time.perf_counter() - started < 0.03:
@@ -199,7 +228,9 @@ def _machine(step: TracedStep, backend: str, steps: float) -> NumpyMachine | Num
     return plain
 
 
-def choose(task: Task, optimizer: Optimizer, chosen: Sequence[int], batch: int, backend: str, epochs: float) -> Eager:
+def choose(
+    task: Task, optimizer: Optimizer, chosen: Sequence[int], batch: int, backend: str, epochs: float
+) -> Eager:
     """`epochs` is how many the result is likely to be used for."""
     if backend == "eager":
         return Eager(task, optimizer, chosen, batch, "# Not compiled, as eager was asked for.")
@@ -209,5 +240,7 @@ def choose(task: Task, optimizer: Optimizer, chosen: Sequence[int], batch: int, 
         return Compiled(task, optimizer, chosen, batch, backend, epochs)
     except Untraceable as reason:
         if backend != "auto":
-            raise ValueError(f'This training step cannot be compiled: {reason}. Use backend="auto".') from None
+            raise ValueError(
+                f'This training step cannot be compiled: {reason}. Use backend="auto".'
+            ) from None
         return Eager(task, optimizer, chosen, batch, f"# Not compiled: {reason}.")

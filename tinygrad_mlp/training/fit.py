@@ -117,7 +117,9 @@ def fit(
     try:
         with np.errstate(all="ignore"), setting(recording, True):
             for bar.epoch in range(epochs):
-                opt.lr = used = rate * (setting_in_range("The schedule", schedule(bar.epoch, epochs)) if schedule else 1)
+                opt.lr = used = rate * (
+                    setting_in_range("The schedule", schedule(bar.epoch, epochs)) if schedule else 1
+                )
                 if runner is None or callbacks:
                     runner = backends.choose(task, opt, chosen, batch, backend, likely_epochs)
                     history.backend, history.source = runner.name, runner.source
@@ -129,7 +131,8 @@ def fit(
                 history.validation_loss += [held_out.evaluate()] if held_out else []
                 bar.tick(1)
                 stopping.check()
-                if any([_is_true(callback(history)) for callback in callbacks]):
+                answers = [callback(history) for callback in callbacks]
+                if any(answer is True or answer is np.True_ for answer in answers):
                     stopping.stop("callback", "A callback asked to stop.")
                 if opt.lr != used:  # set by a callback
                     rate, schedule = opt.lr, None
@@ -149,7 +152,11 @@ def fit(
 
 
 def _diverged(history: History, opt: Optimizer, error: Exception) -> Diverged:
-    advice = "" if isinstance(opt, ConjugateGradient) else f", at learning rate {opt.lr:g}. Try a lower rate, or scale the inputs"
+    advice = (
+        ""
+        if isinstance(opt, ConjugateGradient)
+        else f", at learning rate {opt.lr:g}. Try a lower rate, or scale the inputs"
+    )
     history.stopped_because = "diverged"
     history.message = (
         f"Training diverged in epoch {len(history.loss) + 1}{advice}. "
@@ -158,10 +165,6 @@ def _diverged(history: History, opt: Optimizer, error: Exception) -> Diverged:
     diverged = Diverged(f"{history.message} ({error})")
     diverged.history = history
     return diverged
-
-
-def _is_true(answer: Any) -> bool:
-    return answer is True or answer is np.True_
 
 
 def _check_count(name: str, count: Any, least: int = 1) -> None:
@@ -177,15 +180,21 @@ def _optimizer(given: Optimizer | str, net: Module) -> Optimizer:
     return kind(net.parameters())  # type: ignore[no-any-return]
 
 
-def _tasks(net: Module, loss: Any, X: Any, y: Any, validation: Any, rng: Any) -> tuple[Task, Task | None]:
+def _tasks(
+    net: Module, loss: Any, X: Any, y: Any, validation: Any, rng: Any
+) -> tuple[Task, Task | None]:
     task = Task(net, loss, X, y)
     if validation is None or isinstance(validation, (tuple, list)):
-        return task, None if validation is None else Task(net, loss, *validation, prefix="validation ")
+        return task, None if validation is None else Task(
+            net, loss, *validation, prefix="validation "
+        )
     count = round(setting_in_range("validation", validation, below=1) * len(task.X))
     if not 0 < count < len(task.X):
         raise ValueError(f"validation={validation} of {len(task.X)} rows leaves one side empty.")
     order = rng.permutation(len(task.X))
-    kept, held = (Task(net, loss, task.X[rows], task.y[rows]) for rows in (order[count:], order[:count]))
+    kept, held = (
+        Task(net, loss, task.X[rows], task.y[rows]) for rows in (order[count:], order[:count])
+    )
     return kept, held
 
 
@@ -208,10 +217,18 @@ def _learners(net: Module, opt: Optimizer, frozen: Any) -> list[int]:
     held = {p for x in listed for p in (x.parameters() if isinstance(x, Module) else [x])}
     own = set(net.parameters())
     if any(isinstance(p, View) or p not in own | set(opt.parameters) for p in held):
-        raise ValueError("frozen takes whole parameters or modules of this model, such as net.layers[0].")
+        raise ValueError(
+            "frozen takes whole parameters or modules of this model, such as net.layers[0]."
+        )
     if own.isdisjoint(p.base if isinstance(p, View) else p for p in opt.parameters):
-        raise ValueError("The optimiser holds none of this model's parameters. Was it made for another?")
-    chosen = [k for k, p in enumerate(opt.parameters) if (p.base if isinstance(p, View) else p) not in held]
+        raise ValueError(
+            "The optimiser holds none of this model's parameters. Was it made for another?"
+        )
+    chosen = [
+        k
+        for k, p in enumerate(opt.parameters)
+        if (p.base if isinstance(p, View) else p) not in held
+    ]
     if not chosen:
         raise ValueError("Every parameter is frozen, so there is nothing to train.")
     return chosen

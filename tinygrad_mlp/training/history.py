@@ -35,7 +35,13 @@ class History:
         curves = ("training", self.loss, "#0072b2"), ("validation", self.validation_loss, "#d55e00")
         for name, losses, colour in curves:
             if losses:
-                ax.plot(range(1, len(losses) + 1), losses, "o" if len(losses) == 1 else "-", color=colour, label=name)
+                ax.plot(
+                    range(1, len(losses) + 1),
+                    losses,
+                    "o" if len(losses) == 1 else "-",
+                    color=colour,
+                    label=name,
+                )
         if self.best_epoch:
             ax.axvline(self.best_epoch, color="grey", linestyle=":", label="best")
             ax.legend()

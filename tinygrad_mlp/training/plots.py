@@ -17,7 +17,9 @@ from ..program.recording import Recording
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#666666"]
 
 
-def decision_boundary(net: Module, X: Any, y: Any, threshold: float | None = None, ax: Any = None) -> Any:
+def decision_boundary(
+    net: Module, X: Any, y: Any, threshold: float | None = None, ax: Any = None
+) -> Any:
     """Shade the plane by the class that `net` gives it, under the samples.
 
     With several outputs the largest wins. One output is compared with `threshold`. By default
@@ -25,7 +27,9 @@ def decision_boundary(net: Module, X: Any, y: Any, threshold: float | None = Non
     """
     X, y = np.asarray(X, float), np.asarray(y)
     if X.ndim != 2 or X.shape[1] != 2 or len(y) != len(X):
-        raise ValueError(f"This needs two inputs, and a label for each row. Got {X.shape} and {y.shape}.")
+        raise ValueError(
+            f"This needs two inputs, and a label for each row. Got {X.shape} and {y.shape}."
+        )
     labels = y.argmax(axis=1) if y.ndim == 2 and y.shape[1] > 1 else y.ravel()
     margin = 0.12 * np.ptp(X, axis=0) + 1e-9
     across, up = np.meshgrid(*np.linspace(X.min(axis=0) - margin, X.max(axis=0) + margin, 300).T)
@@ -38,23 +42,40 @@ def decision_boundary(net: Module, X: Any, y: Any, threshold: float | None = Non
         if threshold is None:
             middle = (classes[0] + classes[-1]) / 2
             choices = [0.5] if origin_of(on_data).squash else [middle, 0.0]
-            threshold = max(choices, key=lambda t: np.mean((on_data.data.ravel() > t) == (labels > middle)))
+            threshold = max(
+                choices, key=lambda t: np.mean((on_data.data.ravel() > t) == (labels > middle))
+            )
         regions = 1 * (scores[..., 0] > threshold)
     ax, colours = ax or new_axes(), [COLOURS[k % len(COLOURS)] for k in range(max(len(classes), 2))]
     ax.contourf(across, up, regions, np.arange(len(colours) + 1) - 0.5, colors=colours, alpha=0.22)
     for k, label in enumerate(classes):
-        ax.scatter(*X[labels == label].T, s=26, c=colours[k], marker="os^Dv"[k % 5], edgecolors="white", linewidths=0.5, label=f"{label:g}")
+        ax.scatter(
+            *X[labels == label].T,
+            s=26,
+            c=colours[k],
+            marker="os^Dv"[k % 5],
+            edgecolors="white",
+            linewidths=0.5,
+            label=f"{label:g}",
+        )
     ax.set(xlabel="x₁", ylabel="x₂")
     ax.legend(title="class", loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 
-def gradient_sizes(net: Module, X: Any, y: Any, loss: str | Callable[..., Any] = "mse", ax: Any = None) -> Any:
+def gradient_sizes(
+    net: Module, X: Any, y: Any, loss: str | Callable[..., Any] = "mse", ax: Any = None
+) -> Any:
     """The norm of each layer's gradient, on a log scale, so that a vanishing one shows."""
     measure = losses.by_name(loss) if isinstance(loss, str) else loss
     network = Network(Subject(Recording(measure(net(X), y)), seed=1.0))
     numbers = [layer.number for layer in network.layers]
     ax = ax or new_axes()
-    ax.bar(numbers, [network.gradient_norm(layer.weights) for layer in network.layers], color=COLOURS[0], log=True)
+    ax.bar(
+        numbers,
+        [network.gradient_norm(layer.weights) for layer in network.layers],
+        color=COLOURS[0],
+        log=True,
+    )
     ax.set(xlabel="layer", ylabel="norm of the gradient", xticks=numbers[:: 1 + len(numbers) // 20])
     return ax

@@ -24,7 +24,9 @@ class Progress:
             self._bar = Bar(console=console, transient=True, auto_refresh=False, disable=not shows)
             self._task = self._bar.add_task("", total=self.epochs)
             self._bar.start()
-        text = f"epoch {self.epoch + 1:,} of {self.epochs:,}" + f", loss {self.loss:.4g}" * bool(self.epoch)
+        text = f"epoch {self.epoch + 1:,} of {self.epochs:,}" + f", loss {self.loss:.4g}" * bool(
+            self.epoch
+        )
         self._bar.update(self._task, completed=self.epoch + share, description=text, refresh=True)
         self._due = time.perf_counter() + 0.2
 

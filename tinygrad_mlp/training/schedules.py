@@ -1,4 +1,4 @@
-"""Learning-rate schedules. Each maps (epoch, epochs), with epoch from 0, to a factor on the rate."""
+"""Learning-rate schedules. Each maps (epoch from 0, epochs) to a factor on the rate."""
 
 import math
 from collections.abc import Callable

@@ -41,8 +41,10 @@ class Stopping:
             self.stop("target", f"The loss reached the target of {self.target:g}.")
         if self.min_change is not None:
             before, self._last = self._last, self._weights()
-            change = max(np.max(np.abs(a - b), initial=0) for a, b in zip(before, self._last, strict=True))
-            # Conjugate gradient stands still after a failed trial, and Rprop after a change of sign.
+            change = max(
+                np.max(np.abs(a - b), initial=0) for a, b in zip(before, self._last, strict=True)
+            )
+            # Conjugate gradient stands still after a failed trial, and Rprop after a flip.
             self._still = self._still + 1 if change == 0 else 0
             if 0 < change <= self.min_change or self._still >= 5:
                 self.stop("min_change", f"No weight changed by more than {self.min_change:g}.")
@@ -50,7 +52,9 @@ class Stopping:
             self._lowest, history.best_epoch = history.validation_loss[-1], epoch
             self._best = self._weights() if self.patience else []
         if self.patience and epoch - (history.best_epoch or 0) >= self.patience:
-            self.stop("validation", f"The validation loss has not improved for {self.patience} epochs.")
+            self.stop(
+                "validation", f"The validation loss has not improved for {self.patience} epochs."
+            )
 
     def restore_best(self) -> None:
         for p, w in zip(self.parameters, self._best, strict=False):

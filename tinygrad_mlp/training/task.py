@@ -22,25 +22,35 @@ def _table(data: Any, name: str, dtype: Any) -> Any:
     with np.errstate(over="ignore"):
         array = with_dtype(data._data if isinstance(data, Value) else data, dtype)
     if not shape_of(array) or not len(array):
-        raise ValueError(f"{name} must have one row for each sample, but has shape {shape_of(array)}.")
+        raise ValueError(
+            f"{name} must have one row for each sample, but has shape {shape_of(array)}."
+        )
     if not np.isfinite([array.min(), array.max()]).all():
         place = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise ValueError(f"{name}{place} is {array[tuple(place)]}. Fill in or drop such entries first.")
+        raise ValueError(
+            f"{name}{place} is {array[tuple(place)]}. Fill in or drop such entries first."
+        )
     return np.ascontiguousarray(array)
 
 
 class Task:
     """`X` and `D` are arrays of the model's type. `y` is the targets as a loss is given them."""
 
-    def __init__(self, net: Module, loss: str | Callable[..., Any], X: Any, y: Any, prefix: str = "") -> None:
+    def __init__(
+        self, net: Module, loss: str | Callable[..., Any], X: Any, y: Any, prefix: str = ""
+    ) -> None:
         self.net, self.loss = net, losses.by_name(loss) if isinstance(loss, str) else loss
         types = {p.dtype for p in net.parameters() if p.shape}
         dtype = FLOAT32 if types == {FLOAT32} else FLOAT64
         self.X, self.D = _table(X, f"{prefix}X", dtype), _table(y, f"{prefix}y", dtype)
         if len(self.X) != len(self.D):
-            raise ValueError(f"{prefix}X has {len(self.X):,} rows, but {prefix}y has {len(self.D):,}.")
+            raise ValueError(
+                f"{prefix}X has {len(self.X):,} rows, but {prefix}y has {len(self.D):,}."
+            )
         # A loss of the user's own may index by its targets, so whole numbers stay whole.
-        self.y = given if (given := np.asarray(getattr(y, "_data", y))).dtype.kind in "iu" else self.D
+        self.y = (
+            given if (given := np.asarray(getattr(y, "_data", y))).dtype.kind in "iu" else self.D
+        )
         self._check_targets()
 
     def _check_targets(self) -> None:
