@@ -3,6 +3,7 @@
 import statistics
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,8 @@ import tinygrad_mlp as tg
 from tinygrad_mlp import losses, nn, optim
 
 
-def gradients_to_solve(task, sizes, make, seed, loss, most, **options):
-    """How many gradients it takes until every output is within 0.4 of its target."""
+def gradients_to_solve(task, sizes, make, seed, loss, most, within=0.4, **options):
+    """How many gradients it takes until every output is near enough to its target."""
     X, d = task
     net = nn.MLP(X.shape[1], sizes, output="sigmoid", seed=seed, **options)
     opt, count = make(net.parameters()), 0
@@ -25,7 +26,7 @@ def gradients_to_solve(task, sizes, make, seed, loss, most, **options):
         (E := loss(net(X), d)).backward()
         return E
 
-    while np.abs(net(X).data - d).max() >= 0.4:
+    while np.abs(net(X).data - d).max() >= within:
         if count >= most:
             return np.inf
         if isinstance(opt, optim.ConjugateGradient):
@@ -53,10 +54,12 @@ def encoder(lr, seeds):
     )
 
 
-def parity(make, seeds):
+def parity(make, seeds, within):
     task = tg.datasets.parity(3)
     return statistics.median(
-        gradients_to_solve(task, [3, 1], make, seed, losses.half_sse, 3000, activation="sigmoid")
+        gradients_to_solve(
+            task, [3, 1], make, seed, losses.half_sse, 3000, within, activation="sigmoid"
+        )
         for seed in seeds
     )
 
@@ -96,14 +99,12 @@ if __name__ == "__main__":
     tuning, seeds = range(1000, 1015), range(100)
     lr = min((1, 3, 10, 30, 100), key=lambda lr: encoder(lr, tuning))
     row("Quickprop, 10-5-10 encoder", f"rate {lr}", f"median {encoder(lr, seeds)} epochs")
-    row("Conjugate gradient, parity", f"median {parity(optim.ConjugateGradient, seeds)} gradients")
-    for momentum in (0, 0.9):
-        methods = {lr: lambda p, lr=lr, m=momentum: optim.SGD(p, lr, m) for lr in (0.5, 1, 2, 4, 8)}
-        lr = min(methods, key=lambda lr: parity(methods[lr], tuning[:7]))
-        row(
-            f"Batch backprop, momentum {momentum}",
-            f"rate {lr}",
-            f"median {parity(methods[lr], seeds)} gradients",
-        )
+    for within in (0.4, 0.1):
+        medians = [f"conjugate gradient {parity(optim.ConjugateGradient, seeds, within)}"]
+        for momentum in (0, 0.9):
+            methods = {lr: partial(optim.SGD, lr=lr, momentum=momentum) for lr in (0.5, 1, 2, 3, 4)}
+            lr = min(methods, key=lambda lr: parity(methods[lr], tuning, within))
+            medians.append(f"rate {lr}, momentum {momentum}: {parity(methods[lr], seeds, within)}")
+        row(f"Gradients to get 3-bit parity within {within}", *medians)
     if len(sys.argv) > 1:
         mnist(sys.argv[1])

@@ -131,9 +131,9 @@ class Report:
             rows.append(
                 ("Worst", f"{where}: expected {self.expected:.6g}, got {self.got:.6g}{ratio}")
             )
-        return rows + [("Cause", self.cause)] * (
-            self.cause not in (None, "unknown") and not self.hints
-        )  # type: ignore[list-item]
+        if self.cause not in (None, "unknown") and not self.hints:
+            rows.append(("Cause", str(self.cause)))
+        return rows
 
     def __str__(self) -> str:
         rows = (f"  {name + ':':7}{text}" for name, text in self._rows())

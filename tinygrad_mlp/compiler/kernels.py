@@ -133,55 +133,49 @@ class _Blocks:
 
     def _block(self, row, height, column, width):
         builder, n = self.builder, self.n
-        # A part of a vector is covered by smaller whole ones: 10 is 8 and 2.
-        parts, start = [], 0
-        while start < width:
-            count = min(self.lanes, 1 << ((width - start).bit_length() - 1))
-            parts.append((start, ir.VectorType(self.scale.type, count)))
-            start += count
-
-        def vector_at(pointer, kind, *terms):
-            return builder.bitcast(self._address(pointer, (column, 1), *terms), kind.as_pointer())
-
-        sums = {}
-        for i in range(height):
-            for start, kind in parts:
-                sums[i, start] = cgutils.alloca_once(builder, kind)
-                builder.store(kind([0.0] * kind.count), sums[i, start])
+        kind, starts = ir.VectorType(self.scale.type, self.lanes), range(0, width, self.lanes)
+        sums = {(i, s): cgutils.alloca_once(builder, kind) for i in range(height) for s in starts}
+        for total in sums.values():
+            builder.store(kind([0.0] * self.lanes), total)
         with cgutils.for_range(builder, I64(self.k)) as loop:
-            bs = [
-                builder.load(vector_at(self.b, kind, (loop.index, n), (start, 1)), align=self.bytes)
-                for start, kind in parts
-            ]
+            # The last vector may read past its row, into the padding. Those lanes are never stored.
+            b_row = self._address(self.b, (loop.index, n), (column, 1))
+            bs = [self._load(self._address(b_row, (s, 1)), kind) for s in starts]
             for i in range(height):
-                a = builder.load(
-                    self._address(
-                        self.a, (row, self.a_row), (i, self.a_row), (loop.index, self.a_column)
-                    )
-                )
-                for (start, kind), b in zip(parts, bs, strict=True):
-                    total = _call(
-                        builder,
-                        "fmuladd",
-                        self._splat(a, kind.count),
-                        b,
-                        builder.load(sums[i, start]),
-                    )
-                    builder.store(total, sums[i, start])
-        for i in range(height):
-            for start, kind in parts:
-                target = vector_at(self.c, kind, (row, n), (i, n), (start, 1))
-                factors = builder.load(sums[i, start]), self._splat(self.scale, kind.count)
-                if self.adds:
-                    y = _call(builder, "fmuladd", *factors, builder.load(target, align=self.bytes))
-                else:
-                    y = builder.fmul(*factors)
-                builder.store(y, target, align=self.bytes)
+                steps = (row, self.a_row), (i, self.a_row), (loop.index, self.a_column)
+                a = self._splat(builder.load(self._address(self.a, *steps)), self.lanes)
+                for s, b in zip(starts, bs, strict=True):
+                    so_far = builder.load(sums[i, s])
+                    builder.store(_call(builder, "fmuladd", a, b, so_far), sums[i, s])
+        for (i, s), total in sums.items():
+            target = self._address(self.c, (row, n), (i, n), (column, 1), (s, 1))
+            self._store(builder.load(total), target, min(self.lanes, width - s))
+
+    def _load(self, pointer, kind):
+        return self.builder.load(self.builder.bitcast(pointer, kind.as_pointer()), align=self.bytes)
+
+    def _store(self, vector, pointer, count):
+        """Write the first `count` lanes, as smaller whole vectors: 10 is 8 and 2."""
+        builder, start = self.builder, 0
+        while start < count:
+            size = 1 << ((count - start).bit_length() - 1)
+            lanes = ir.VectorType(I32, size)(list(range(start, start + size)))
+            factors = builder.shuffle_vector(vector, vector, lanes), self._splat(self.scale, size)
+            kind, target = factors[0].type, self._address(pointer, (start, 1))
+            if self.adds:
+                y = _call(builder, "fmuladd", *factors, self._load(target, kind))
+            else:
+                y = builder.fmul(*factors)
+            builder.store(y, builder.bitcast(target, kind.as_pointer()), align=self.bytes)
+            start += size
 
 
 @intrinsic(prefer_literal=True)
 def product(_, c, a, b, scale, m, n, k, a_row, a_column, adds):
-    """c[m, n] = scale · a[m, k] b[k, n], or += with `adds`. The rows of b and c are contiguous."""
+    """c[m, n] = scale · a[m, k] b[k, n], or += with `adds`. The rows of b and c are contiguous.
+
+    One vector past the end of b must be safe to read.
+    """
     sizes = (m, n, k, a_row, a_column, adds)
     if not all(isinstance(size, types.Literal) for size in sizes):
         return None

@@ -115,7 +115,7 @@ class NumbaSource(StepSource):
         buffer = Buffer(name, shape, strides or row_major(shape), self.size)
         about = f"{shape}{', transposed' * (not buffer.is_row_major())}"
         self._pointers.append(f"{name} = at(memory, {self.size})  # {about}")
-        self.size += -(-math.prod(shape) // 16) * 16 + 16  # whole cache lines
+        self.size += -(-math.prod(shape) // 16) * 16 + 16  # whole cache lines, and padding
         return buffer
 
     def _lay_out(self) -> None:

@@ -217,7 +217,7 @@ class NumpySource(StepSource):
         elif is_matrix_product(term) and not self.step.careful:
             assert isinstance(term, Apply)
             op: Any = term.op
-            swap, *flips = as_matrix_product(op.left, op.right, op.out) or ()
+            swap, *flips = as_matrix_product(op.left, op.right, op.out) or [False]
             pairs = zip(term.args[::-1] if swap else term.args, flips, strict=True)
             a, b = (self.value(x) + ".T" * flip for x, flip in pairs)
             lines.append(f"{a}.dot({b}, {self._buffer(term)})")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -34,13 +35,8 @@ class Untraceable(ValueError):
 
 def _state(net: Module) -> dict[str, Any]:
     """What a forward pass could change on the side, in a form that can be compared."""
-    state: dict[str, Any] = {
-        "random numbers": (
-            random.getstate(),
-            np.random.get_state()[1].tobytes(),
-            np.random.get_state()[2],
-        )
-    }
+    shared = (random.getstate(), pickle.dumps(np.random.get_state()))
+    state: dict[str, Any] = {"random numbers": shared}
     for k, module in enumerate(net.modules()):
         for name, x in vars(module).items():
             if isinstance(x, np.random.Generator):

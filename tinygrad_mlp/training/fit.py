@@ -186,7 +186,7 @@ def _tasks(
     task = Task(net, loss, X, y)
     if validation is None or isinstance(validation, (tuple, list)):
         return task, None if validation is None else Task(
-            net, loss, *validation, prefix="validation "
+            net, loss, validation[0], validation[1], "validation "
         )
     count = round(setting_in_range("validation", validation, below=1) * len(task.X))
     if not 0 < count < len(task.X):

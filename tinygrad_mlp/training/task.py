@@ -73,7 +73,7 @@ class Task:
         return 1.0 if self.loss is losses.half_sse else rows / len(self.X)
 
     def batch_loss(self, rows: Any) -> Value:
-        return self.loss(self.net(self.X[rows]), self.y[rows])  # type: ignore[no-any-return]
+        return self.loss(self.net(self.X[rows]), self.y[rows])
 
     def evaluate(self) -> float:
         """The loss over all samples, with dropout off."""
