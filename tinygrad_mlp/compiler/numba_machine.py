@@ -94,7 +94,10 @@ class NumbaMachine:
             self._gemm = find("scipy.linalg.cython_blas", routine)
 
     def run(self, order: Any, X: Any, D: Any, masks: list[Any], lr: float, t: int) -> float:
-        rows = [mask.reshape(len(mask), -1) for mask in masks]
-        joined = (np.hstack(rows) if len(rows) > 1 else rows[0]).ravel() if rows else self._no_masks
+        joined = self._no_masks
+        if rows := [mask.reshape(len(mask), -1) for mask in masks]:
+            size = sum(row.size for row in rows)
+            joined = np.empty(size + 16, joined.dtype)  # a product may read one vector too far
+            np.concatenate(rows, axis=1, out=joined[:size].reshape(len(rows[0]), -1))
         tables, memory = self._tables, self._memory
         return self._run(order, X.ravel(), D.ravel(), joined, tables, memory, self._gemm, lr, t)  # type: ignore[no-any-return]

@@ -39,6 +39,7 @@ from ..program.terms import (
     inside,
     is_number,
 )
+from .array_loops import FOLDS, fold, moved, summed_product
 from .expressions import SIGNS, number
 from .loops import At, Buffer, Nest, row_major
 from .step_source import StepSource, is_matrix_product
@@ -59,12 +60,6 @@ SCALAR_FORMS = {
     "where": "({1} if {0} != 0 else {2})",
     "maximum": "({1} if {1} > {0} else {0})",
     "minimum": "({1} if {1} < {0} else {0})",
-}
-FOLDS = {
-    "sum": ("f(0)", "{0} += {1}"),
-    "prod": ("f(1)", "{0} *= {1}"),
-    "max": ("f(-np.inf)", "{0} = max({0}, {1})"),
-    "min": ("f(np.inf)", "{0} = min({0}, {1})"),
 }
 HEADER = '''import math
 
@@ -291,64 +286,18 @@ class NumbaSource(StepSource):
     def _structural(self, target: Buffer, term: Apply) -> list[str]:
         op, nest = term.op, Nest()
         if isinstance(op, Contraction):
-            return self._summed_product(target, term, "f(1)", adds=False)
+            return summed_product(target, op, self._operands(term), "f(1)", adds=False)
         if isinstance(op, AlongAxes) and op.name in FOLDS:
             x = term.args[0]
             at = nest.over(x.shape)
             kept = [k for axis, k in enumerate(at) if axis not in op.axes]
-            return self._fold(nest, op.name, target, kept, at, self.entry(x, at, nest))
+            return fold(nest, op.name, target, kept, at, self.entry(x, at, nest))
         if op.rearranges or isinstance(op, Scatter):
-            return self._moved(target, term)
+            return moved(target, op, self._operands(term), self.tables)
         raise Untraceable(f"the op {op.name} has no numba form")
 
-    def _fold(
-        self,
-        nest: Nest,
-        kind: str,
-        target: Buffer,
-        kept: At,
-        loops: At,
-        entry: str,
-        adds: bool = False,
-    ) -> list[str]:
-        """Combine `entry` over the loops that are not `kept`. `loops` are all, outermost first."""
-        (start, combine), place = FOLDS[kind], nest.entry(target, kept)
-        running = [k for k in loops if k is not None]
-        if not running or running[-1] not in kept:
-            inner = [k for k in running if k not in kept]
-            return nest.write(
-                kept,
-                [f"acc = {start}"],
-                inner,
-                combine.format("acc", entry),
-                f"{place} {'+' * adds}= acc",
-            )
-        return [
-            *self._filled(target, start) * (not adds),
-            *nest.write(loops, [combine.format(place, entry)]),
-        ]
-
-    @staticmethod
-    def _filled(target: Buffer, value: str) -> list[str]:
-        return [f"for i0 in range({math.prod(target.shape)}):", f"    {target.name}[i0] = {value}"]
-
-    def _summed_product(self, target: Buffer, term: Any, scale: str, adds: bool) -> list[str]:
-        op, nest = term.op, Nest()
-        size = dict(zip(op.left + op.right, term.args[0].shape + term.args[1].shape, strict=True))
-        loop = dict(zip(size, nest.over(tuple(size.values())), strict=True))
-        operands = [
-            (self.stored(x), i) for x, i in zip(term.args, (op.left, op.right), strict=True)
-        ]
-        entry = " * ".join(
-            [scale, *(nest.entry(x, [loop[i] for i in indices]) for x, indices in operands)]
-        )
-        # The innermost loop follows the memory of the largest array.
-        largest, indices = max(
-            [*operands, (target, op.out)], key=lambda pair: math.prod(pair[0].shape)
-        )
-        stride = dict(zip(indices, largest.strides, strict=True))
-        loops = [loop[i] for i in sorted(size, key=lambda i: -stride.get(i, math.inf))]
-        return self._fold(nest, "sum", target, [loop[i] for i in op.out], loops, entry, adds)
+    def _operands(self, term: Term) -> list[Buffer]:
+        return [self.stored(x) for x in term.args]
 
     def _product(self, target: Buffer, term: Any, scale: str, adds: bool) -> list[str]:
         op = term.op
@@ -356,10 +305,8 @@ class NumbaSource(StepSource):
         size = dict(zip(op.left + op.right, term.args[0].shape + term.args[1].shape, strict=True))
         if size[out[1]] == 1:
             out = out[::-1]
-        (k,) = set(size) - set(out)
-        operands = [
-            (self.stored(x), i) for x, i in zip(term.args, (op.left, op.right), strict=True)
-        ]
+        (k,), sources = set(size) - set(out), self._operands(term)
+        operands = list(zip(sources, (op.left, op.right), strict=True))
         (a, a_indices), (b, b_indices) = operands if out[0] in op.left else operands[::-1]
         a_stride, b_stride = (
             dict(zip(a_indices, a.strides, strict=True)),
@@ -372,7 +319,7 @@ class NumbaSource(StepSource):
             sizes = f"{m}, {n}, {depth}, {flip_a}, {flip_b}, {adds}"
             return [f"blas_product(gemm, {target.name}, {a.name}, {b.name}, {scale}, {sizes})"]
         if flip_b and m < 4:  # too few rows to pay for a transposed copy
-            return self._summed_product(target, term, scale, adds)
+            return summed_product(target, op, sources, scale, adds)
         if flip_b:
             b = self._transposed(b)
         sizes = f"{m}, {n}, {depth}, {a_stride[out[0]]}, {a_stride[k]}, {int(adds)}"
@@ -388,34 +335,3 @@ class NumbaSource(StepSource):
             at, loops = self._loops(nest, copy)
             self.lines += nest.write(loops, [f"{nest.entry(copy, at)} = {nest.entry(buffer, at)}"])
         return self._flipped[key]
-
-    def _moved(self, target: Buffer, term: Apply) -> list[str]:
-        """Slices, stacks, reshapes and scatters all go by a table of positions."""
-
-        def positions(buffer: Buffer) -> Any:
-            steps = zip(np.indices(buffer.shape), buffer.strides, strict=True)
-            return sum((index * stride for index, stride in steps), np.zeros(buffer.shape))
-
-        sources, places = [self.stored(x) for x in term.args], positions(target)
-        if isinstance(op := term.op, Scatter):
-            moves = [
-                (place(places), positions(x)) for place, x in zip(op.places, sources, strict=True)
-            ]
-        else:
-            which = np.asarray(op(*[np.full(x.shape, float(k)) for k, x in enumerate(sources)]))
-            origins = np.asarray(op(*map(positions, sources)))
-            moves = [(places[which == k], origins[which == k]) for k in range(len(sources))]
-        lines = self._filled(target, "f(0)")
-        for source, (to, origin) in zip(sources, moves, strict=True):
-            start, count = len(self.tables), np.size(to)
-            if count == 1:
-                lines.append(
-                    f"{target.name}[{int(np.sum(to))}] += {source.name}[{int(np.sum(origin))}]"
-                )
-                continue
-            self.tables += np.concatenate([np.ravel(to), np.ravel(origin)]).astype(int).tolist()
-            lines += [
-                f"for i0 in range({start}, {start + count}):",
-                f"    {target.name}[tables[i0]] += {source.name}[tables[i0 + {count}]]",
-            ]
-        return lines
