@@ -154,7 +154,17 @@ def counting(module, y):
     return y if module.calls < 10 else 2 * y
 
 
+COIN, TALLY = np.random.RandomState(0), {"calls": 0}
+
+
+def tallying(module, y):
+    TALLY["calls"] += 1
+    return y if TALLY["calls"] < 10**6 else 2 * y
+
+
 FROZEN = {
+    "from COIN": lambda m, y: y if COIN.rand() < 2 else 2 * y,
+    "variable, TALLY": tallying,
     "bool": lambda m, y: y if y.sum() > 0 else -y,
     r"\.item": lambda m, y: y / (1 + (y * y).sum().item()),
     r"\.data": lambda m, y: y - y.data.mean(),
@@ -200,3 +210,53 @@ def test_what_a_callback_changes_takes_effect():
         assert history.lr == [0.05, 0.1, 0.2]
         weights.append([p.data for p in net.parameters()])
     assert_all_close(*weights)
+
+
+def test_booleans_that_add_differently_as_values():
+    class Counts(Wrapped):
+        def forward(self, x):
+            return self.net((x > -1) + (x > 0))
+
+    assert_like_eager("auto", Counts(None), ends_as="eager", epochs=25)
+
+
+def with_rule(rule):
+    return type("Custom", (optim.SGD,), {"rule": lambda s, g, m, lr, t: (rule(s, g, lr, t), m)})
+
+
+@compiled
+def test_a_rule_may_read_the_optimisers_own_count_and_rate(backend):
+    kind = with_rule(lambda self, g, lr, t: self.lr * g / (1 + self.steps))
+    assert_like_eager(backend, nn.MLP(5, [3], seed=0), kind, schedule=tg.schedules.linear)
+
+
+def counting_rule(self, g, lr, t):
+    self.calls = getattr(self, "calls", 0) + 1
+    return lr * g / self.calls
+
+
+@pytest.mark.parametrize(
+    ("reason", "rule"),
+    [
+        ("entry by entry", lambda self, g, lr, t: lr * g / (g * g).sum() ** 0.5),
+        ("bool", lambda self, g, lr, t: lr * g * (0.1 if t < 5 else 1)),
+        ("random numbers", lambda self, g, lr, t: lr * (g + 0 * np.random.normal())),
+        ("changing attribute", counting_rule),
+    ],
+)
+def test_a_rule_that_cannot_be_traced(reason, rule):
+    net = nn.MLP(5, [3], seed=0)
+    history = assert_like_eager("auto", net, with_rule(rule), ends_as="eager", epochs=25)
+    assert reason in history.source
+
+
+def test_an_optimisers_own_step_is_called():
+    class Clipping(optim.SGD):
+        def step(self):
+            super().step()
+            for p in self.parameters:
+                p.data = p.data.clip(-0.1, 0.1)
+
+    net = nn.MLP(5, [3], seed=0)
+    tg.fit(net, X, Y, optimizer=Clipping(net.parameters()))
+    assert np.abs(net.layers[0].W.data).max() <= 0.1

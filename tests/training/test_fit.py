@@ -113,6 +113,10 @@ def with_nan():
         ({"batch_size": 0}, "at least 1"),
         ({"patience": 3}, "validation"),
         ({"validation": (with_nan(), Y)}, "validation X"),
+        ({"validation": X}, "a pair"),
+        ({"X": X[:, 0]}, r"shape \(60,\).*reshape"),
+        ({"target": np.nan}, "target"),
+        ({"optimizer": "rprop", "schedule": tg.schedules.linear}, "Drop the schedule"),
         ({"backend": "cuda"}, "numba"),
     ],
 )
@@ -126,6 +130,42 @@ def test_bad_input_is_refused_before_training(changes, advice):
 def test_a_bad_class_label_late_in_the_data():
     with pytest.raises(ValueError, match="label 3"):
         tg.fit(nn.MLP(2, [3]), X, np.r_[Y[:-1], 3], "cross_entropy", backend="numpy")
+
+
+@pytest.mark.parametrize("seed", range(80, 90))
+def test_the_model_itself_meets_the_target(seed):
+    net, (X, d) = nn.MLP(2, [4, 1], seed=seed), tg.datasets.xor()
+    history = tg.fit(net, X, d, optimizer="quickprop", target=0.01, epochs=200, backend="numpy")
+    assert history.stopped_because != "target" or losses.mse(net(X), d).data <= 0.01
+
+
+def test_a_penalty_computed_before_training_is_refused():
+    net = network()
+    penalty = (net.layers[0].W ** 2).sum()
+    with pytest.raises(ValueError, match="keep its old numbers"):
+        tg.fit(net, X, Y, lambda y, d: losses.mse(y, d) + penalty)
+
+
+def test_a_model_that_writes_to_its_input_leaves_the_data_alone():
+    def halve(x):
+        x /= 2
+        return x
+
+    given = X.copy()
+    tg.fit(nn.Sequential(halve, network()), given, Y, epochs=1)
+    assert np.array_equal(given, X)
+
+
+def test_callbacks_see_dropout_off_and_training_has_it_on():
+    modes = []
+    net = nn.Sequential(nn.Dropout(0.1), network(), lambda y: modes.append(net.training) or y)
+    tg.fit(net, X, Y, epochs=2, batch_size=None, callbacks=lambda history: net(X))
+    assert modes == [True, False, True, False]
+
+
+def test_a_blow_up_stops_before_it_reaches_infinity():
+    with pytest.raises(FloatingPointError, match=r"learning rate 2.*has grown"):
+        tg.fit(network(), X, Y, optimizer="sgd", lr=2, epochs=20)
 
 
 def test_plots():

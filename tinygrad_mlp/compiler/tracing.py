@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import pickle
-import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from ..engine.custom import UserOp
 from ..engine.indexing import Index
-from ..engine.node import peeks, recording, setting
+from ..engine.node import no_grad, peeks, recording, setting
 from ..engine.raw import same_numbers
+from ..engine.sweep import topological_order
 from ..engine.value import Value
 from ..engine.views import View
 from ..nn import Module, dropout
@@ -23,6 +23,7 @@ from ..program.program import Program
 from ..program.recording import Names, Recording
 from ..program.terms import Input, Term, inside
 from .hazards import needs_care
+from .side_effects import leaving_no_trace
 
 MOST_NODES = 5000
 #: Names a carried array: (parameter, None) for its weights, (parameter, k) for a memory.
@@ -33,62 +34,51 @@ class Untraceable(ValueError):
     """The step cannot be compiled. The message says why."""
 
 
-def _state(net: Module) -> dict[str, Any]:
-    """What a forward pass could change on the side, in a form that can be compared."""
-    shared = (random.getstate(), pickle.dumps(np.random.get_state()))
-    state: dict[str, Any] = {"random numbers": shared}
-    for k, module in enumerate(net.modules()):
-        for name, x in vars(module).items():
-            if isinstance(x, np.random.Generator):
-                state[f"random numbers from .{name}" + " " * k] = repr(x.bit_generator.state)
-            elif isinstance(x, (int, float, str, list, dict)):
-                state[f"a changing attribute, .{name}" + " " * k] = (
-                    len(x) if isinstance(x, (list, dict)) else x
-                )
-            elif isinstance(x, np.ndarray):
-                state[f"a changing attribute, .{name}" + " " * k] = x.tobytes()
-    return state
-
-
 @contextmanager
-def leaving_no_trace(net: Module) -> Iterator[None]:
-    """Trial runs must not advance the model's counters or random numbers."""
-    attributes = [(module, dict(vars(module))) for module in net.modules()]
-    held = [x for _, saved in attributes for x in saved.values()]
-    generators = [(x, x.bit_generator.state) for x in held if isinstance(x, np.random.Generator)]
-    lists = [(x, list(x)) for x in held if isinstance(x, list)]
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+def _watched(what: str) -> Iterator[None]:
+    looks: list[str] = []
     try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
-        for generator, state in generators:
-            generator.bit_generator.state = state
-        for listed, items in lists:
-            listed[:] = items
-        for module, saved in attributes:
-            vars(module).clear()
-            vars(module).update(saved)
+        with setting(peeks, looks), setting(recording, True), np.errstate(all="ignore"):
+            yield
+    except Exception as error:  # users' code may need plain arrays, in any number of ways
+        raise Untraceable(f"{what} does not run on Values: {error}") from error
+    if looks:
+        raise Untraceable(f"{what} uses {looks[0]} on a value that changes from step to step")
+
+
+def _apply_rule(stand_in: Any, leaves: Sequence[Value]) -> list[Any]:
+    """The new weights and memories, from the weights, gradient, rate, step count and memories.
+
+    `stand_in` is a copy of the optimiser, whose own rate and count are traced as well.
+    """
+    weight, gradient, lr, t, *memory = leaves
+    stand_in.lr, stand_in.steps = lr, t
+    with _watched("the optimiser's rule"):
+        change, remembered = stand_in.rule(stand_in.with_decay(gradient, weight), memory, lr, t)
+        return [weight - change, *remembered]
+
+
+def _check_rule(optimizer: Optimizer) -> None:
+    """The rule is traced for one weight, so it must treat each alone, and alike at every step."""
+    leaves = [Value(x) for x in ([1, 1], [1, 1], 1, 1, *[[1, 1]] * optimizer.memories)]
+    stand_in: Any = copy(optimizer)
+    stand_in.lr, stand_in.steps = leaves[2:4]
+    with leaving_no_trace(stand_in) as changes:
+        results = [x for x in _apply_rule(stand_in, leaves) if isinstance(x, Value)]
+    if changes:
+        raise Untraceable(f"the optimiser's rule uses {changes[0]}")
+    for node in (node for x in results for node in topological_order(x)):
+        if node.origin is not None or (node.op and not node.op.slopes):
+            raise Untraceable("the optimiser's rule does not work entry by entry")
 
 
 class _Run:
     def __init__(self, net: Module, loss: Callable[..., Any], x: Any, d: Any) -> None:
-        parameters = net.parameters()
-        self.x, self.d, looks = Value(x, "x"), Value(d, "d"), list[str]()
+        own = set(net.parameters())
+        self.x, self.d = Value(x, "x"), Value(d.astype(x.dtype), "d")
         self.masks: list[tuple[dropout.Dropout, Value]] = []
-        try:
-            with (
-                setting(peeks, looks),
-                setting(dropout.masks, self.masks),
-                setting(recording, True),
-            ):
-                self.recording = Recording(loss(net(self.x), self.d))
-        except Exception as error:  # users' code may need plain arrays, in any number of ways
-            raise Untraceable(f"it does not run on Values: {error}") from error
-        if looks:
-            raise Untraceable(f"it uses {looks[0]} on a value that changes from step to step")
-        own = set(parameters)
+        with _watched("it"), setting(dropout.masks, self.masks):
+            self.recording = Recording(loss(net(self.x), self.d))
         if len(self.recording.order) > MOST_NODES:
             raise Untraceable(f"one step has more than {MOST_NODES:,} nodes")
         if any(leaf.origin is not None and leaf not in own for leaf in self.recording.leaves):
@@ -141,19 +131,19 @@ class TracedStep:
         learners = [optimizer.parameters[k] for k in chosen]
         if any(isinstance(p, View) for p in learners):
             raise Untraceable("the optimiser holds views of weights, rather than whole parameters")
-        with leaving_no_trace(net):
-            before = _state(net)
+        _check_rule(optimizer)
+        with leaving_no_trace(net, loss) as changes:
             run, again = (_Run(net, loss, x, d) for x, d in batches)
-            if changed := [
-                name
-                for name, x in _state(net).items()
-                if before.get(name, x) != x or name not in before
-            ]:
-                raise Untraceable(f"its forward pass uses {changed[0].strip()}")
+            with no_grad(), setting(dropout.masks, []):
+                plain = loss(net(batches[0][0].copy()), batches[0][1].copy())
+        if changes:
+            raise Untraceable(f"its forward pass uses {changes[0]}")
         if not run.agrees_with(again):
             raise Untraceable(
                 "two runs differ in their constants, as with random numbers or a counter"
             )
+        if not np.allclose(plain._data, run.recording.root._data, 1e-5, 0, equal_nan=True):
+            raise Untraceable("it gives another loss on Values than on plain arrays")
 
         self.program = program = Program(run.recording, 1, "code", only=set(learners))
         self.algebra, self.careful = program.algebra, any(needs_care(program))
@@ -201,13 +191,9 @@ class TracedStep:
         ]
         given = [w, g, self.lr, self.t, *memories]
         leaves = [rules.stand_in(1.0) for _ in given]
-        weight, gradient, lr, t, *memory = leaves
-        with setting(recording, True), np.errstate(all="ignore"):
-            change, remembered = optimizer.rule(
-                optimizer.with_decay(gradient, weight), memory, lr, t
-            )
-            terms = dict(zip(leaves, given, strict=True))
-            new = [rules.translate(self.algebra, x, terms) for x in (weight - change, *remembered)]
+        terms = dict(zip(leaves, given, strict=True))
+        results = _apply_rule(copy(optimizer), leaves)
+        new = [rules.translate(self.algebra, x, terms) for x in results]
         update = {
             old: term for old, term in zip((w, *memories), new, strict=True) if term is not old
         }

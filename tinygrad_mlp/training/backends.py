@@ -6,6 +6,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,13 @@ BACKENDS = ("auto", "eager", "numpy", "numba")
 Tick = Callable[[float], None]
 #: Seconds lost to NumPy so far in this process, by source. Many short runs add up to a long one.
 _lost: defaultdict[str, float] = defaultdict(float)
+
+
+def has_own_step(optimizer: Optimizer) -> bool:
+    """Whether a subclass does more in a step than its `rule` says."""
+    kind = type(optimizer)
+    known = kind.step in (Optimizer.step, ConjugateGradient.step)
+    return not known or kind.update is not Optimizer.update
 
 
 class Eager:
@@ -52,6 +60,7 @@ class Eager:
     def epoch(self, order: Any, tick: Tick) -> float:
         """Returns the loss. If that or a weight is not finite, it undoes the epoch and raises."""
         optimizer = self.optimizer
+        step = optimizer.step if has_own_step(optimizer) else partial(optimizer.update, self.chosen)
         saved = [np.copy(p.data) for p in self.learners], list(optimizer.memory), optimizer.steps
         try:
             if isinstance(optimizer, ConjugateGradient):
@@ -61,7 +70,7 @@ class Eager:
                 for start in range(0, len(order), self.batch):
                     rows = order[start : start + self.batch]
                     total += self._gradient(rows) * self.task.weight(len(rows))
-                    optimizer.update(self.chosen)
+                    step()
                     tick(start / len(order))
             _require_finite(total, [p.data for p in self.learners])
         except FloatingPointError:
@@ -113,7 +122,7 @@ class Compiled(Eager):
 
     def _trace(self, rows: int) -> TracedStep:
         task = self.task
-        batches = [(task.X[part], task.D[part]) for part in (slice(rows), slice(-rows, None))]
+        batches = [(task.X[part], task.y[part]) for part in (slice(rows), slice(-rows, None))]
         step = TracedStep(task.net, task.loss, self._rule, self.chosen, batches)
         if step.dtype != task.X.dtype or any(
             p.shape and p.dtype != step.dtype for p in self.learners
@@ -237,6 +246,8 @@ def choose(
     try:
         if backend == "auto" and epochs * -(-len(task.X) // batch) < 60:
             raise Untraceable("these few steps take less time than tracing would")
+        if has_own_step(optimizer):
+            raise Untraceable("the optimiser has a step() of its own")
         return Compiled(task, optimizer, chosen, batch, backend, epochs)
     except Untraceable as reason:
         if backend != "auto":

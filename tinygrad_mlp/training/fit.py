@@ -8,14 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .. import optim
+from .. import losses, optim
 from ..engine.node import recording, setting
 from ..engine.value import Value
 from ..engine.views import View
 from ..nn import Module
 from ..optim import ConjugateGradient, Optimizer
 from ..optim.base import setting_in_range
-from . import backends
+from . import backends, schedules
 from .history import History
 from .progress import Progress
 from .schedules import Schedule
@@ -34,7 +34,12 @@ OPTIMIZERS: dict[str, Any] = {
 class Diverged(FloatingPointError):
     """Training blew up. `history` holds the epochs before that."""
 
-    history: History
+    def __init__(self, history: History) -> None:
+        super().__init__(history)
+        self.history = history
+
+    def __str__(self) -> str:
+        return self.history.message
 
 
 def fit(
@@ -104,8 +109,15 @@ def fit(
         if lr is not None or schedule is not None:
             raise ValueError("Conjugate gradient finds its own steps, and has no learning rate.")
         opt.forget()
+    if schedule is not None:
+        if isinstance(opt, optim.Rprop):
+            raise ValueError("Rprop uses its rate for the first step only. Drop the schedule.")
+        schedules.check(schedule)
+    callbacks = [callbacks] if callable(callbacks) else list(callbacks)
 
     history, bar, own = History(), Progress(epochs, progress), (opt.lr, opt.weight_decay)
+    if held_out and task.loss is losses.half_sse:
+        history.summed_over = len(task.X), len(held_out.X)
     stopping = Stopping([opt.parameters[k] for k in chosen], history, target, min_change, patience)
     rate = opt.lr if lr is None else setting_in_range("lr", lr)
     if weight_decay is not None:
@@ -130,11 +142,10 @@ def fit(
                 history.lr.append(used)
                 history.validation_loss += [held_out.evaluate()] if held_out else []
                 bar.tick(1)
-                stopping.check()
-                answers = [callback(history) for callback in callbacks]
-                if any(answer is True or answer is np.True_ for answer in answers):
+                stopping.check(task.evaluate)
+                if callbacks and _asks_to_stop(callbacks, net, history):
                     stopping.stop("callback", "A callback asked to stop.")
-                if opt.lr != used:  # set by a callback
+                if opt.lr is not used:  # set by a callback
                     rate, schedule = opt.lr, None
                 if history.stopped_because:
                     break
@@ -142,29 +153,30 @@ def fit(
     except KeyboardInterrupt:
         stopping.stop("interrupted", "It was interrupted. The model keeps what it has learnt.")
     except FloatingPointError as error:
-        raise _diverged(history, opt, error) from None
+        stopping.stop("diverged", _advice(history, opt, error))
     finally:
         bar.close()
         net.eval()
         opt.lr, opt.weight_decay = own
         stopping.restore_best()
+    if history.stopped_because == "diverged":
+        raise Diverged(history)
     return history
 
 
-def _diverged(history: History, opt: Optimizer, error: Exception) -> Diverged:
-    advice = (
-        ""
-        if isinstance(opt, ConjugateGradient)
-        else f", at learning rate {opt.lr:g}. Try a lower rate, or scale the inputs"
+def _asks_to_stop(callbacks: Sequence[Any], net: Module, history: History) -> bool:
+    net.eval()
+    answers = [callback(history) for callback in callbacks]
+    net.train()
+    return any(answer is True or answer is np.True_ for answer in answers)
+
+
+def _advice(history: History, opt: Optimizer, error: Exception) -> str:
+    rate = "" if isinstance(opt, ConjugateGradient) else f" at learning rate {opt.lr:g}"
+    return (
+        f"Training diverged{rate}, after {len(history.loss):,} whole epochs. {error} "
+        f"Start again with a new model, and {'a lower rate or ' * bool(rate)}scaled inputs."
     )
-    history.stopped_because = "diverged"
-    history.message = (
-        f"Training diverged in epoch {len(history.loss) + 1}{advice}. "
-        "The weights are back to where that epoch began."
-    )
-    diverged = Diverged(f"{history.message} ({error})")
-    diverged.history = history
-    return diverged
 
 
 def _check_count(name: str, count: Any, least: int = 1) -> None:
@@ -184,10 +196,12 @@ def _tasks(
     net: Module, loss: Any, X: Any, y: Any, validation: Any, rng: Any
 ) -> tuple[Task, Task | None]:
     task = Task(net, loss, X, y)
-    if validation is None or isinstance(validation, (tuple, list)):
-        return task, None if validation is None else Task(
-            net, loss, validation[0], validation[1], "validation "
-        )
+    if validation is None:
+        return task, None
+    if isinstance(validation, (tuple, list)) and len(validation) == 2:
+        return task, Task(net, loss, validation[0], validation[1], "validation ")
+    if not isinstance(validation, float):
+        raise ValueError("validation must be a pair (X, y), or a share of the rows such as 0.2.")
     count = round(setting_in_range("validation", validation, below=1) * len(task.X))
     if not 0 < count < len(task.X):
         raise ValueError(f"validation={validation} of {len(task.X)} rows leaves one side empty.")
@@ -229,6 +243,11 @@ def _learners(net: Module, opt: Optimizer, frozen: Any) -> list[int]:
         for k, p in enumerate(opt.parameters)
         if (p.base if isinstance(p, View) else p) not in held
     ]
+    if len(chosen) < len(opt.parameters) and backends.has_own_step(opt):
+        raise ValueError(
+            "This optimiser's own step() would change the frozen parameters too. "
+            "Give it only those that are to learn."
+        )
     if not chosen:
         raise ValueError("Every parameter is frozen, so there is nothing to train.")
     return chosen

@@ -24,6 +24,8 @@ class History:
     backend: str = "eager"
     #: The compiled step's source, or why there is none.
     source: str = ""
+    #: The training and validation rows, if the losses are sums over them.
+    summed_over: tuple[int, int] | None = None
 
     def __repr__(self) -> str:
         last = f", loss {self.loss[-1]:.4g}" if self.loss else ""
@@ -32,21 +34,20 @@ class History:
     def plot(self, ax: Any = None) -> Any:
         """The loss, and any validation loss, against the epoch."""
         ax = ax or new_axes()
+        rows, every = self.summed_over or (1, 1), []
         curves = ("training", self.loss, "#0072b2"), ("validation", self.validation_loss, "#d55e00")
-        for name, losses, colour in curves:
-            if losses:
-                ax.plot(
-                    range(1, len(losses) + 1),
-                    losses,
-                    "o" if len(losses) == 1 else "-",
-                    color=colour,
-                    label=name,
-                )
+        for (name, losses, colour), count in zip(curves, rows, strict=True):
+            # matplotlib's log axis overflows on the last losses of a run that blew up.
+            if shown := [min(loss / count, 1e200) for loss in losses]:
+                style = "o" if len(shown) == 1 else "-"
+                ax.plot(range(1, len(shown) + 1), shown, style, color=colour, label=name)
+                every += shown
         if self.best_epoch:
             ax.axvline(self.best_epoch, color="grey", linestyle=":", label="best")
             ax.legend()
-        every = self.loss + self.validation_loss
         is_wide = bool(every) and 0 < 10 * min(every) < max(every)
-        ax.set(xlabel="epoch", ylabel="loss", yscale="log" if is_wide else "linear")
+        ax.set(xlabel="epoch", yscale="log" if is_wide else "linear")
+        ax.set_ylabel("loss per sample" if self.summed_over else "loss")
+        ax.locator_params("x", integer=True)
         ax.grid(alpha=0.3)
         return ax

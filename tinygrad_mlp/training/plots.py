@@ -13,6 +13,7 @@ from ..nn import Module
 from ..pictures.network import Network
 from ..pictures.subject import Subject
 from ..program.recording import Recording
+from .task import without_dropout
 
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#666666"]
 
@@ -24,6 +25,7 @@ def decision_boundary(
 
     With several outputs the largest wins. One output is compared with `threshold`. By default
     that is ½ after a sigmoid; otherwise 0 or the midpoint of the labels, whichever fits better.
+    With one output and more than two classes, the nearest label wins.
     """
     X, y = np.asarray(X, float), np.asarray(y)
     if X.ndim != 2 or X.shape[1] != 2 or len(y) != len(X):
@@ -33,11 +35,13 @@ def decision_boundary(
     labels = y.argmax(axis=1) if y.ndim == 2 and y.shape[1] > 1 else y.ravel()
     margin = 0.12 * np.ptp(X, axis=0) + 1e-9
     across, up = np.meshgrid(*np.linspace(X.min(axis=0) - margin, X.max(axis=0) + margin, 300).T)
-    with no_grad():
+    with without_dropout(net), no_grad():
         on_grid, on_data = net(np.column_stack([across.ravel(), up.ravel()])), net(X)
     scores, classes = on_grid.data.reshape(*across.shape, -1), np.unique(labels)
     if scores.shape[-1] > 1:
         regions, classes = scores.argmax(axis=-1), np.arange(scores.shape[-1])
+    elif len(classes) > 2:
+        regions = np.abs(scores - classes).argmin(axis=-1)
     else:
         if threshold is None:
             middle = (classes[0] + classes[-1]) / 2
@@ -68,14 +72,14 @@ def gradient_sizes(
 ) -> Any:
     """The norm of each layer's gradient, on a log scale, so that a vanishing one shows."""
     measure = losses.by_name(loss) if isinstance(loss, str) else loss
-    network = Network(Subject(Recording(measure(net(X), y)), seed=1.0))
+    with without_dropout(net):
+        network = Network(Subject(Recording(measure(net(X), y)), seed=1.0))
+    norms = [network.gradient_norm(layer.weights) or 0.0 for layer in network.layers]
     numbers = [layer.number for layer in network.layers]
     ax = ax or new_axes()
-    ax.bar(
-        numbers,
-        [network.gradient_norm(layer.weights) for layer in network.layers],
-        color=COLOURS[0],
-        log=True,
-    )
+    ax.bar(numbers, norms, color=COLOURS[0], log=True)
+    if decades := [np.log10(norm) for norm in norms if 0 < norm < np.inf]:
+        # A narrow log axis would make bars of nearly one size look far apart.
+        ax.set_ylim(10 ** np.floor(min(decades) - 1), 10 ** np.ceil(max(decades)))
     ax.set(xlabel="layer", ylabel="norm of the gradient", xticks=numbers[:: 1 + len(numbers) // 20])
     return ax

@@ -22,4 +22,14 @@ def exponential(factor: float) -> Schedule:
 
 def step(every: int, factor: float = 0.1) -> Schedule:
     """Multiplied by `factor` after every so many epochs."""
+    if every < 1:
+        raise ValueError(f"A step comes after at least 1 epoch, not {every}.")
     return lambda epoch, epochs: factor ** (epoch // every)
+
+
+def check(schedule: object) -> None:
+    if not callable(schedule) or schedule in (step, exponential):
+        raise TypeError(
+            "schedule must be a function of (epoch, epochs), such as tg.schedules.cosine or "
+            "tg.schedules.step(10, 0.5)."
+        )

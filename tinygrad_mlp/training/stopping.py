@@ -1,13 +1,17 @@
 """When to stop training."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..engine.value import Value
+from ..optim.base import setting_in_range
 from .history import History
+
+#: A loss that has grown by this factor is on its way to infinity.
+BLOWN_UP = 1e15
 
 
 class Stopping:
@@ -19,6 +23,10 @@ class Stopping:
         min_change: float | None,
         patience: int | None,
     ) -> None:
+        if target is not None and not math.isfinite(target):
+            raise ValueError(f"target must be a finite loss, not {target}.")
+        if min_change is not None:
+            setting_in_range("min_change", min_change)
         self.parameters, self.history = parameters, history
         self.target, self.min_change, self.patience = target, min_change, patience
         self.is_watching = (target, min_change, patience) != (None, None, None)
@@ -34,10 +42,12 @@ class Stopping:
         if not self.history.stopped_because:
             self.history.stopped_because, self.history.message = because, message
 
-    def check(self) -> None:
-        """Call after each epoch."""
+    def check(self, present_loss: Callable[[], float]) -> None:
+        """Call after each epoch. Its loss is from before the last update, which may overshoot."""
         history, epoch = self.history, len(self.history.loss)
-        if self.target is not None and history.loss[-1] <= self.target:
+        if history.loss[-1] > BLOWN_UP * (1 + abs(history.loss[0])):
+            raise FloatingPointError(f"The loss has grown to {history.loss[-1]:.1e}.")
+        if self.target is not None and history.loss[-1] <= self.target >= present_loss():
             self.stop("target", f"The loss reached the target of {self.target:g}.")
         if self.min_change is not None:
             before, self._last = self._last, self._weights()
