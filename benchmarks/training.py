@@ -158,7 +158,8 @@ def table():
         runs = [["jax"], ["ours", "numba"], ["scikit_learn"], ["ours", "numpy"]]
         with tempfile.TemporaryDirectory() as os.environ["TINYGRAD_MLP_CACHE"]:
             starts = in_turns(__file__, *[["first_epoch", *shape]] * 2, rounds=1)
-            a, b, c, d = in_turns(__file__, *([*run, *shape] for run in runs), rounds=3)
+            rounds = 9 if shape in ROWS[4:] else 3  # work on two threads varies more
+            a, b, c, d = in_turns(__file__, *([*run, *shape] for run in runs), rounds=rounds)
         pairs = [
             [spelled(peer), spelled(own), f"{peer / own:.1f}x"] for peer, own in ((a, b), (c, d))
         ]

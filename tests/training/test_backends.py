@@ -2,6 +2,7 @@
 
 import copy
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -85,6 +86,11 @@ class Odd(nn.Module):
 @pytest.mark.parametrize("options", [{}, {"frozen": True, "weight_decay": 0.1}])
 def test_an_unusual_model(backend, options):
     assert_like_eager(backend, Odd(), **options)
+
+
+def test_scipys_blas_serves_where_numpys_cannot_be_reached(monkeypatch):
+    monkeypatch.setattr("tinygrad_mlp.compiler.numba_machine.ctypes", SimpleNamespace(CDLL=str))
+    test_float32_and_products_large_enough_for_blas("numba")
 
 
 @compiled

@@ -207,5 +207,6 @@ def blas_product(_, gemm, c, a, b, scale, m, n, k, flip_a, flip_b, adds):
         routine = ir.FunctionType(ir.VoidType(), [x.type for x in given])
         builder.call(builder.inttoptr(gemm, routine.as_pointer()), given)
 
-    sizes, flags = [types.int32] * 3, [types.boolean] * 3
+    # On a little-endian machine, a BLAS with 32-bit sizes reads these 64-bit ones rightly too.
+    sizes, flags = [types.int64] * 3, [types.boolean] * 3
     return types.void(types.intp, c, a, b, c.dtype, *sizes, *flags), build

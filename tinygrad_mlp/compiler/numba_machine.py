@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import hashlib
 import os
 import sys
 import tempfile
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -65,6 +67,15 @@ def _load(text: str) -> Any:
     return _loaded[text]
 
 
+def _blas(routine: str) -> Any:
+    """Its address. NumPy's own is best: a second BLAS's idle threads compete for the cores."""
+    numpys = ctypes.CDLL(import_module("numpy._core._multiarray_umath").__file__)
+    if found := getattr(numpys, f"scipy_{routine}_64_", None):
+        return ctypes.cast(found, ctypes.c_void_p).value
+    find = require("numba.extending", "fast").get_cython_function_address
+    return find("scipy.linalg.cython_blas", routine)
+
+
 class NumbaMachine:
     """`arrays` are the carried arrays by slot, as views of the machine's own memory."""
 
@@ -87,11 +98,7 @@ class NumbaMachine:
         for term in step.constants:
             view(term)[...] = term.value
         self._tables, self._no_masks = np.array(source.tables, np.intp), np.empty(0, step.dtype)
-        self._gemm = 0
-        if source.uses_blas:
-            routine = "sgemm" if itemsize == 4 else "dgemm"
-            find = require("numba.extending", "fast").get_cython_function_address
-            self._gemm = find("scipy.linalg.cython_blas", routine)
+        self._gemm = _blas("sgemm" if itemsize == 4 else "dgemm") if source.uses_blas else 0
 
     def run(self, order: Any, X: Any, D: Any, masks: list[Any], lr: float, t: int) -> float:
         joined = self._no_masks

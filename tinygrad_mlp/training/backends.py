@@ -16,7 +16,6 @@ from ..compiler.numba_step import NumbaSource
 from ..compiler.numpy_step import NumpyMachine
 from ..compiler.tracing import TracedStep, Untraceable
 from ..engine.contraction import Contraction
-from ..engine.raw import has_nan
 from ..optim import ConjugateGradient, Optimizer
 from .task import Task
 
@@ -82,7 +81,7 @@ class Eager:
 
 
 def _require_finite(loss: float, arrays: Sequence[Any]) -> None:
-    if not math.isfinite(loss) or any(has_nan(0 * x) for x in arrays):
+    if not math.isfinite(loss) or not all(np.isfinite(x).all() for x in arrays):
         raise FloatingPointError("The loss or a weight is no longer finite.")
 
 
