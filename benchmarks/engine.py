@@ -83,7 +83,7 @@ def tensor_step(library, sizes, batch, loss):
         from tinygrad_mlp import losses, nn, optim
 
         net = nn.MLP(n_in, [hidden, n_out], dtype=np.float32, seed=0)
-        opt, measure = optim.SGD(net.parameters(), lr=1e-3), losses.by_name(loss)
+        opt, measure = optim.SGD(net.parameters(), lr=1e-3), losses.find(loss)
 
     def step():
         opt.zero_grad()

@@ -87,10 +87,13 @@ def cross_entropy(output: Any, target: Any) -> Value:
     return _loss(surprise / Count(tuple(range(last[0])))(v) if y.ndim > 1 else surprise, y, d)
 
 
-def by_name(name: str) -> Callable[[Any, Any], Value]:
-    key = name.lower().replace("-", "_")
+def find(loss: str | Callable[..., Any]) -> Callable[..., Value]:
+    """The loss with this name, or the function itself."""
+    if not isinstance(loss, str):
+        return loss
+    key = loss.lower().replace("-", "_")
     if key not in __all__:
-        raise ValueError(f"There is no loss {name!r}. Choose from: {', '.join(__all__)}.")
+        raise ValueError(f"There is no loss {loss!r}. Choose from: {', '.join(__all__)}.")
     return globals()[key]  # type: ignore[no-any-return]
 
 

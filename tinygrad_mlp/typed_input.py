@@ -160,7 +160,7 @@ def network(
     n_in, *widths = map(int, parts)
     if sum(map(operator.mul, (n_in, *widths), widths)) > MOST_WEIGHTS:
         raise ValueError(f"That network has more weights than the limit of {MOST_WEIGHTS:,}.")
-    measure = losses.by_name(loss)
+    measure = losses.find(loss)
     output = activation if measure in (losses.half_sse, losses.mse) else "linear"
     net = nn.MLP(n_in, widths, activation, output, seed=seed)
     x = np.random.default_rng(seed).uniform(0, 1, n_in).round(1)

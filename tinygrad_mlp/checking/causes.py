@@ -73,10 +73,7 @@ def _rerun(trial: Trial, i: int, g: Any, y: Any, xs: Sequence[Any]) -> Any:
 
 def _summed(got: Any, x: Any) -> Any:
     """`got`, summed over the axes along which `x` would broadcast to it."""
-    if got is None or got.ndim < x.ndim:
-        return None
-    fits = all(n in (1, m) for n, m in zip(x.shape[::-1], got.shape[::-1], strict=False))
-    return unbroadcast(got, x) if fits else None
+    return unbroadcast(got, x) if got is not None and _spreads(x, got.shape) else None
 
 
 def _missing_upstream(trials: Trials) -> Cause | None:

@@ -51,7 +51,7 @@ def examined(suspect: Suspect) -> Trial:
     graph = Graph.recorded(trial)
     for probe in unsettled if graph else ():
         # The engine may find the same gradient from the forward function.
-        claim, engines = probe.line.claim, probe.along(graph.true[probe.input])  # type: ignore[union-attr]
+        claim, engines = probe.line.claim, probe.line.along(graph.true[probe.input])  # type: ignore[union-attr]
         gap = abs(claim - probe.found.slope) if probe.found.verdict == "differs" else 0
         if abs(claim - engines) <= max(1e-6 * abs(claim), 0.01 * gap):
             probe.found = Measurement("agrees", claim)

@@ -89,8 +89,7 @@ def _function_check(f: Callable[..., Any], inputs: Sequence[Any]) -> GraphCheck:
 
 
 def _model_check(net: Module, inputs: Sequence[Any], loss: Any) -> GraphCheck:
-    if isinstance(loss, str):
-        loss = losses.by_name(loss)
+    loss = None if loss is None else losses.find(loss)
     if loss is not None and len(inputs) < 2:
         raise ValueError("With a loss, give the inputs and then the targets: gradcheck(net, X, d).")
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..engine import ops
 from ..engine.custom import UserOp
+from ..engine.forward_mode import between
 from ..engine.node import recording, setting
 from ..engine.operands import operand
 from ..engine.raw import FLOAT32, same_numbers, shape_of, to_raw
@@ -106,10 +107,8 @@ class GraphCheck:
         self._widened = [leaf for leaf in leaves if leaf.dtype == FLOAT32]
         self.root = self._record(self.start)
         self.order = topological_order(self.root)
-        self.reached = set(map(_whole, variables))
-        for node in self.order:
-            if not self.reached.isdisjoint(node.args):
-                self.reached.add(node)
+        wholes = list(map(_whole, variables))
+        self.reached = {*wholes, *between(wholes, self.root)}
 
     @contextmanager
     def _at(self, numbers: Sequence[Any]) -> Iterator[None]:

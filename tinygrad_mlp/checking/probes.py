@@ -33,11 +33,8 @@ class Probe:
     def is_measured(self) -> bool:
         return self.found.verdict in ("agrees", "flat", "differs")
 
-    def along(self, gradient: Any) -> float:
-        return float(np.sum(gradient * self.line.direction, where=self.line.direction != 0))
-
     def accepts(self, gradient: Any) -> bool:
-        return abs(self.along(gradient) - self.found.slope) <= self.found.slack
+        return abs(self.line.along(gradient) - self.found.slope) <= self.found.slack
 
 
 def random_upstream(rng: np.random.Generator, shape: tuple[int, ...]) -> Any:

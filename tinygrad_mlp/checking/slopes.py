@@ -61,7 +61,7 @@ class Line:
     gradient: Any
 
     def __post_init__(self) -> None:
-        self.claim = float(np.sum(self.gradient * self.direction, where=self.direction != 0))
+        self.claim = self.along(self.gradient)
         self._sound = np.nan_to_num(self.gradient, nan=0, posinf=0, neginf=0) * (
             self.direction != 0
         )
@@ -70,6 +70,9 @@ class Line:
         #: The outputs that any step so far has changed. The others add no rounding error.
         self._moved = np.zeros(self._size.shape, bool)
         self._length = float(np.sum(self.direction**2))
+
+    def along(self, gradient: Any) -> float:
+        return float(np.sum(gradient * self.direction, where=self.direction != 0))
 
     def rung(self, step: float) -> Rung | None:
         """None if the step is too small for the floats around x."""

@@ -42,7 +42,7 @@ def summed_product(
     target: Buffer, op: Contraction, sources: Sequence[Buffer], scale: str, adds: bool
 ) -> list[str]:
     nest = Nest()
-    size = dict(zip(op.left + op.right, sources[0].shape + sources[1].shape, strict=True))
+    size = op.sizes(sources[0].shape, sources[1].shape)
     loop = dict(zip(size, nest.over(tuple(size.values())), strict=True))
     operands = list(zip(sources, (op.left, op.right), strict=True))
     factors = [nest.entry(x, [loop[i] for i in indices]) for x, indices in operands]

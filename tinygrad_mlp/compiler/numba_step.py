@@ -36,6 +36,7 @@ from ..program.terms import (
     Size,
     Term,
     Total,
+    definition,
     inside,
     is_number,
 )
@@ -182,7 +183,7 @@ class NumbaSource(StepSource):
             return f"f({number(term.value)})"
         if term not in self._scalars:
             nest = Nest()
-            inner = term.args[0] if isinstance(term, Named) else term
+            inner = definition(term)
             if inner in self.buffers or not self._is_inline(inner):
                 right = nest.entry(self.stored(inner), [])
             else:
@@ -254,7 +255,7 @@ class NumbaSource(StepSource):
         """The buffer that holds `term`, once the lines so far have run."""
         if term in self.buffers:
             return self.buffers[term]
-        inner = term.args[0] if isinstance(term, Named) else term
+        inner = definition(term)
         if isinstance(inner, Apply) and isinstance(inner.op, Softmax | LogSoftmax | LogSumExp):
             inner = self.spelled_out(inner)
         elif isinstance(inner, Apply) and isinstance(inner.op, ProdOfOthers):
@@ -302,7 +303,7 @@ class NumbaSource(StepSource):
     def _product(self, target: Buffer, term: Any, scale: str, adds: bool) -> list[str]:
         op = term.op
         out = op.out if target.is_row_major() else op.out[::-1]
-        size = dict(zip(op.left + op.right, term.args[0].shape + term.args[1].shape, strict=True))
+        size = op.sizes(term.args[0].shape, term.args[1].shape)
         if size[out[1]] == 1:
             out = out[::-1]
         (k,), sources = set(size) - set(out), self._operands(term)

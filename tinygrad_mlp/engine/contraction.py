@@ -45,6 +45,10 @@ class Contraction(Op):
             y = np.where(multiply(np.not_equal(a, 0), bad), y, multiply(a, np.where(bad, 0, b)))
         return y
 
+    def sizes(self, a: Shape, b: Shape) -> dict[str, int]:
+        """How far each index runs, for operands of these shapes."""
+        return dict(zip(self.left + self.right, a + b, strict=True))
+
     @cached_property
     def transposes(self) -> tuple["Contraction", "Contraction"]:
         return (

@@ -66,7 +66,9 @@ class Exercise(ABC):
         task = f"{self.title}\n\n{textwrap.fill(self.task, 92)}"
         how = "To check your work: tinygrad-mlp exercise check THIS_FILE"
         parts = [_commented(f"{task}\n\n{how}"), header, self.source(solved).strip()]
-        return "\n\n".join(parts + [_commented(self.key())] * (solved and bool(self.key()))) + "\n"
+        if solved and (key := self.key()):
+            parts.append(_commented(key))
+        return "\n\n".join(parts) + "\n"
 
     @property
     def starter(self) -> str:

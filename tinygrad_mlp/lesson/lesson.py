@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterable
 from html import escape
@@ -11,6 +10,7 @@ from typing import Any, Literal
 
 from ..engine.raw import filled_like
 from ..engine.value import Value
+from ..optim.base import setting_in_range
 from ..pictures.drawing import Level, build_scene
 from ..pictures.subject import Subject
 from ..program.recording import Recording
@@ -38,8 +38,7 @@ def explain(
     >>> len(tg.explain(tg.examples.colah().result))
     11
     """
-    if not 0 <= lr < math.inf:
-        raise ValueError(f"lr must be at least 0 and finite, not {lr}.")
+    setting_in_range("lr", lr)
     recording = Recording(result)
     recording.gradients()  # refuses what backward() would refuse
     subject = Subject(recording, filled_like(result, 1.0), sample, sign, digits)

@@ -16,12 +16,7 @@ from ..program.formulas import Formula, Number
 from ..program.program import Program
 from ..program.terms import Step, Term
 
-PHASES = START, FORWARD, BACKWARD, UPDATE = (
-    "Start",
-    "Forward pass",
-    "Backward pass",
-    "Weight update",
-)
+START, FORWARD, BACKWARD, UPDATE = "Start", "Forward pass", "Backward pass", "Weight update"
 MOST_MOMENTS, MOST_ENTRIES = 400, 4
 
 

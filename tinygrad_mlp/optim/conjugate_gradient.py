@@ -32,8 +32,6 @@ class ConjugateGradient(Optimizer):
 
     def __init__(self, parameters: Iterable[Value], weight_decay: float = 0.0) -> None:
         super().__init__(parameters, 0.0, weight_decay)
-        #: How often the closure has been called.
-        self.evaluations = 0
         self._at: Any = None
 
     def step(self, closure: Callable[[], Any] | None = None) -> float:  # type: ignore[override]
@@ -77,7 +75,6 @@ class ConjugateGradient(Optimizer):
         """The loss, the loss with the decay term, and minus the gradient of that."""
         self._place(w)
         self.zero_grad()
-        self.evaluations += 1
         result = self._closure()
         loss = result.item() if isinstance(result, Value) else float(result)
         g = np.concatenate([np.ravel(p.grad) for p in self._moving])

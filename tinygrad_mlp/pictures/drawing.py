@@ -99,6 +99,12 @@ def build_scene(subject: Subject, level: str | None) -> tuple[Scene, Subject]:
     return LEVELS[last](subject)
 
 
+def _points(svg: str) -> tuple[float, float]:
+    size = re.search(r'viewBox="\S+ \S+ (\S+) (\S+)"', svg)
+    assert size is not None
+    return float(size[1]), float(size[2])
+
+
 class Drawing:
     """Shows by itself in a notebook. Otherwise use `.save(path)`, `.svg()` or `.dot`."""
 
@@ -117,9 +123,7 @@ class Drawing:
     @property
     def points(self) -> tuple[float, float]:
         """The picture's width and height."""
-        size = re.search(r'viewBox="\S+ \S+ (\S+) (\S+)"', self.svg())
-        assert size is not None
-        return float(size[1]), float(size[2])
+        return _points(self.svg())
 
     @property
     def _zoom(self) -> float:
@@ -151,10 +155,10 @@ class Drawing:
         return path
 
     def _repr_svg_(self) -> str:
-        width, height = self.points
+        width, height = _points(svg := self.svg())
         scale = min(1, NOTEBOOK_WIDTH / width)
         size = f'<svg width="{width * scale:.0f}" height="{height * scale:.0f}"'
-        return re.sub(r'<svg width="\S+" height="\S+"', size, self.svg(), count=1)
+        return re.sub(r'<svg width="\S+" height="\S+"', size, svg, count=1)
 
     def __repr__(self) -> str:
         return f"<Drawing at {self.level} level: use .save('graph.svg') to write it>"

@@ -16,6 +16,7 @@ from ..engine.raw import Shape, shape_of
 from ..engine.reductions import LogSoftmax
 from ..engine.views import identity
 from ..program.roles import source
+from ..program.unroll import serial_numbers
 from .scene import Place
 from .subject import Subject
 
@@ -253,9 +254,7 @@ def _sources(node: Any) -> tuple[Any, Any, list[Shape]]:
     """Number the entries of a node's inputs, and see where the op moves each number."""
     count = 1 if isinstance(node.op, Index) else len(node.args)
     shapes = [np.shape(x) for x in node.inputs[:count]]
-    starts = np.cumsum([0, *map(math.prod, shapes)])
-    pairs = zip(starts, shapes, strict=False)
-    serials = [start + np.arange(float(math.prod(shape))).reshape(shape) for start, shape in pairs]
+    serials, starts = serial_numbers(shapes)
     return np.asarray(node.op(*serials, *node.inputs[count:])), starts, shapes
 
 

@@ -11,6 +11,7 @@ from ..engine.contraction import Contraction
 from ..engine.indexing import Index
 from ..engine.node import recording as is_recording
 from ..engine.node import setting
+from ..engine.raw import Shape
 from ..engine.reductions import (
     AlongAxes,
     Count,
@@ -42,8 +43,7 @@ def unrolled_size(recording: Recording) -> int:
     total = 0
     for node in recording.order:
         if isinstance(op := node.op, Contraction):
-            a, b = map(np.shape, node.inputs)
-            total += 2 * math.prod(dict(zip(op.left + op.right, a + b, strict=True)).values())
+            total += 2 * math.prod(op.sizes(*map(np.shape, node.inputs)).values())
         elif op is None or not op.rearranges:
             total += max(np.size(x) for x in (node._data, *node.inputs))
     return total
@@ -102,14 +102,17 @@ def _label(entries: Any, label: str) -> None:
             entry.label = f"{label}[{','.join(map(str, place))}]" if place else label
 
 
+def serial_numbers(shapes: list[Shape]) -> tuple[list[Any], Any]:
+    """Arrays of these shapes whose entries count on from one to the next, and where each starts."""
+    starts = np.cumsum([0, *map(math.prod, shapes)])
+    pairs = zip(starts, shapes, strict=False)
+    return [k + np.arange(float(math.prod(shape))).reshape(shape) for k, shape in pairs], starts
+
+
 def _moved(move: Any, xs: list[Any]) -> Any:
     """Rearrange the entries' serial numbers, then look the entries up."""
     pool = np.concatenate([x.ravel() for x in xs])
-    starts = np.cumsum([0, *(x.size for x in xs)])
-    serials = [
-        np.arange(x.size, dtype=float).reshape(x.shape) + k
-        for x, k in zip(xs, starts, strict=False)
-    ]
+    serials, _ = serial_numbers([x.shape for x in xs])
     moved = np.asarray(move(*serials)).astype(int)
     return pool[moved.ravel()].reshape(moved.shape)
 
@@ -161,10 +164,8 @@ def _along(op: AlongAxes, x: Any) -> Any:
 def _each_extreme(op: Max, x: Any) -> Any:
     """Pairwise maxima would split a three-way tie as ¼, ¼, ½, so ties are averaged instead."""
     numbers = _each(lambda v: getattr(v, "_data", v), x).astype(float)
-    ties = np.sum(
-        numbers == op.pick.reduce(numbers, op.axes, keepdims=True), op.axes, keepdims=True
-    )
+    is_extreme = numbers == op.pick.reduce(numbers, op.axes, keepdims=True)
+    ties = np.sum(is_extreme, op.axes, keepdims=True)
     if ties.max(initial=0) <= 2:
         return _fold(ops.minimum if isinstance(op, Min) else ops.maximum, x, op.axes)
-    shares = (numbers == op.pick.reduce(numbers, op.axes, keepdims=True)) / ties
-    return _fold(ops.add, _each(ops.chain, shares, x), op.axes)
+    return _fold(ops.add, _each(ops.chain, is_extreme / ties, x), op.axes)

@@ -213,8 +213,7 @@ def _work(step: TracedStep) -> float:
     work = 100.0
     for node in step.program.recording.order:
         if isinstance(op := node.op, Contraction):
-            a, b = map(np.shape, node.inputs)
-            work += 3 * math.prod(dict(zip(op.left + op.right, a + b, strict=True)).values())
+            work += 3 * math.prod(op.sizes(*map(np.shape, node.inputs)).values())
         work += 20 * node.size
     return work
 

@@ -71,10 +71,10 @@ def gradient_sizes(
     net: Module, X: Any, y: Any, loss: str | Callable[..., Any] = "mse", ax: Any = None
 ) -> Any:
     """The norm of each layer's gradient, on a log scale, so that a vanishing one shows."""
-    measure = losses.by_name(loss) if isinstance(loss, str) else loss
+    measure = losses.find(loss)
     with without_dropout(net):
         network = Network(Subject(Recording(measure(net(X), y)), seed=1.0))
-    norms = [network.gradient_norm(layer.weights) or 0.0 for layer in network.layers]
+    norms = [network.gradient_norm(layer.weights) for layer in network.layers]
     numbers = [layer.number for layer in network.layers]
     ax = ax or new_axes()
     ax.bar(numbers, norms, color=COLOURS[0], log=True)

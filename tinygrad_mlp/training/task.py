@@ -46,7 +46,7 @@ class Task:
     def __init__(
         self, net: Module, loss: str | Callable[..., Any], X: Any, y: Any, prefix: str = ""
     ) -> None:
-        self.net, self.loss = net, losses.by_name(loss) if isinstance(loss, str) else loss
+        self.net, self.loss = net, losses.find(loss)
         types = {p.dtype for p in net.parameters() if p.shape}
         dtype = FLOAT32 if types == {FLOAT32} else FLOAT64
         self.X, self.D = _table(X, f"{prefix}X", dtype), _table(y, f"{prefix}y", dtype)
