@@ -1,0 +1,143 @@
+"""ADALINE, the adaptive linear neuron. It learns from its error before the threshold.
+
+    e = d − (w · x + b),   w ← w + η e x,   b ← b + η e        where d is +1 or −1
+
+Widrow & Hoff (1960), "Adaptive switching circuits". This least-mean-squares (LMS) rule is gradient
+descent on E = ½ e², and it is written nowhere below: the engine derives it from E. Unlike the
+perceptron it settles whether or not the classes are separable, on the least-squares solution.
+
+Backpropagation is the same rule, carried through hidden layers by the chain rule.
+"""
+
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .. import losses, nn, optim
+from ..compiler.numba_machine import NumbaMachine
+from ..compiler.numba_step import NumbaSource
+from ..compiler.numpy_step import NumpyMachine
+from ..compiler.tracing import TracedStep
+from ..engine.value import Value
+from .base import LinearClassifier, warn_unfinished
+from .online import Rate
+from .scaling import Scaling
+from .settings import check_choice, check_counts, check_positive, check_range, is_auto
+
+
+@lru_cache(maxsize=32)
+def _step(rows: int, n_in: int, n_out: int) -> tuple[TracedStep, NumbaSource | None]:
+    """One step down E, as `tg.fit` would trace it. Tracing outlasts a small fit, so it is kept."""
+    net = nn.Layer(n_in, n_out, "linear", seed=0)
+    batches = [(np.full((rows, n_in), k), np.full((rows, n_out), k)) for k in (1.0, 2.0)]
+    step = TracedStep(net, losses.half_sse, optim.SGD(net.parameters()), [0, 1], batches)
+    return step, NumbaSource(step) if rows == 1 else None
+
+
+def _whitener(Z: Any) -> Any:
+    """The matrix that makes columns uncorrelated. It drops directions with no variance."""
+    variances, axes = np.linalg.eigh(Z.T @ Z / len(Z))
+    kept = variances > 1e-14 * len(variances) * variances[-1]
+    return axes * kept / np.sqrt(np.where(kept, variances, 1.0))
+
+
+class Adaline(LinearClassifier):
+    """Starts from zero weights. With more than two classes, one neuron learns each.
+
+    Parameters
+    ----------
+    lr
+        η. "auto" starts at a safe rate and lowers it as the weights settle. A number stays fixed.
+    mode
+        "online" steps after each sample, and "batch" adds up an epoch's steps.
+    tol
+        Stop once the mean gradient over an epoch is this small.
+    whiten
+        Learn on uncorrelated inputs of variance 1, where E is a round bowl and not a long valley.
+        Switch it off, with `shuffle`, to follow a calculation by hand.
+
+    Attributes
+    ----------
+    history_
+        The mean of e² in each epoch.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> model = Adaline(random_state=0).fit(X, [0, 0, 0, 1])
+    >>> model.coef_.round(2), model.intercept_.round(2)
+    (array([[1., 1.]]), array([-1.5]))
+    """
+
+    _history_axes = ("epoch", "mean squared error")
+
+    def __init__(
+        self,
+        lr: float | str = "auto",
+        *,
+        mode: str = "online",
+        max_iter: int = 10_000,
+        tol: float = 1e-4,
+        whiten: bool = True,
+        shuffle: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.lr, self.mode, self.max_iter, self.tol = lr, mode, max_iter, tol
+        self.whiten, self.shuffle, self.random_state = whiten, shuffle, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_positive(lr=self.lr, auto=True)
+        check_choice("online", "batch", mode=self.mode)
+        check_counts(max_iter=self.max_iter)
+        check_range(0, tol=self.tol)
+        X, D = self._start(X, y)
+        scaling = Scaling.standard(X, self.whiten)
+        Z = scaling(X)
+        if self.whiten:
+            whitener = _whitener(Z)
+            W, b = self._descend(Z @ whitener, D)
+            W = W @ whitener.T
+        else:
+            W, b = self._descend(Z, D)
+        self._keep(*scaling.absorbed(W, b))
+        self.n_iter_ = len(self.history_)
+        if not self.converged_:
+            warn_unfinished(
+                f"The weights were still moving after {self.max_iter:,} epochs. Raise max_iter, "
+                'or use lr="auto" and whiten=True.'
+            )
+        return self
+
+    @np.errstate(all="ignore")
+    def _descend(self, X: Any, D: Any) -> tuple[Any, Any]:
+        is_online, rng = self.mode == "online", check_random_state(self.random_state)
+        step, source = _step(1 if is_online else len(X), X.shape[1], D.shape[1])
+        machine = NumbaMachine(step, source) if source else NumpyMachine(step)
+        W, b = machine.arrays.values()
+        W[...] = b[...] = 0.0
+        # A rate of 1 / ‖x‖² would cancel a sample's error exactly, so nothing less overshoots.
+        sizes = 1 + np.einsum("ni,ni->n", X, X)
+        safe = min(1 / sizes.max(), 2 / len(X)) if is_online else 1 / sizes.sum()
+        rate = Rate(safe if is_auto(self.lr) else float(self.lr), falls=is_auto(self.lr))
+        order, weights, self.history_ = np.arange(len(X)), 0.0, []
+        for _ in range(self.max_iter):
+            if self.shuffle and is_online:
+                rng.shuffle(order)
+            self.history_.append(2 * machine.run(order, X, D, [], rate.now, 0) / D.size)
+            before, weights = weights, np.append(W, b)
+            change = weights - before
+            gradient = np.sqrt(change @ change) / (rate.now * len(X))
+            if not self.history_[-1] + gradient < 1e100:
+                raise FloatingPointError(
+                    f'The LMS rule diverged at lr={rate.now:g}. Use {safe:.2g} or less, or "auto".'
+                )
+            self.converged_ = bool(gradient <= self.tol)
+            if self.converged_:
+                break
+            rate.observe(change)
+        return W, b
+
+    def _error(self, output: Value, d: Any) -> Value:
+        return losses.half_sse(output, d)
