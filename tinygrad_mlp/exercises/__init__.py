@@ -10,8 +10,9 @@ from collections.abc import Callable
 
 from . import bugs, by_hand, engines, rules
 from .exercise import Exercise, Grade
+from .questions import check
 
-__all__ = ["Exercise", "Grade", "get", "names"]
+__all__ = ["Exercise", "Grade", "check", "get", "names"]
 
 _MAKERS: dict[str, Callable[[str, int], Exercise]] = {
     **rules.MAKERS,

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, ClassVar
 
-from ..checking.report import Report
+from ..checking.report import CRASHED, Report
+
+BLANK = "There is no answer so far. Fill in the gap, and check again."
 
 
 @dataclass
@@ -22,13 +24,15 @@ class Grade:
 
     @staticmethod
     def of(report: Report) -> Grade:
+        if report.reason.startswith(f"{CRASHED} NotImplementedError"):
+            return Grade(False, 0.0, BLANK)
         return Grade(bool(report), float(bool(report)), str(report))
 
     def __bool__(self) -> bool:
         return self.passed
 
     def __repr__(self) -> str:
-        return f"{'Right' if self.passed else 'Not yet'}. {self.message}"
+        return f"{'Right' if self.passed else 'Not yet'}. {self.message}".rstrip()
 
 
 class Exercise(ABC):
