@@ -26,6 +26,20 @@ def test_shapes_in_the_plane_match_scikit_learn():
     assert np.array_equal(datasets.moons(seed=3)[0], datasets.moons(seed=3)[0])
 
 
+def test_a_line_separates_the_blobs_and_the_signs_separate_the_quadrants():
+    X, y = datasets.blobs(51, noise=0)
+    assert np.array_equal(X.sum(axis=1) > 0, y)
+    X, y = datasets.quadrants(40, noise=0)
+    assert np.array_equal(X.prod(axis=1) < 0, y)
+    assert np.unique(X > 0, axis=0, return_counts=True)[1].tolist() == [10] * 4
+
+
+def test_the_gentle_spirals_mirror_each_other():
+    X, y = datasets.spirals(60, noise=0)
+    assert as_set(X, y) == as_set(-X, 1 - y)
+    assert np.hypot(*X.T).max() == pytest.approx(2)
+
+
 def test_two_spirals():
     X, y = datasets.two_spirals()
     assert X.shape == (194, 2)

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["circles", "encoder", "moons", "parity", "symmetry", "two_spirals", "xor"]
+__all__ = [
+    "blobs", "circles", "encoder", "moons", "parity", "quadrants", "spirals", "symmetry",
+    "two_spirals", "xor",
+]  # fmt: skip
 
 Array = NDArray[np.float64]
 Task = tuple[Array, Array]
@@ -77,6 +80,35 @@ def circles(n: int = 100, noise: float = 0.1, seed: int | None = 0) -> Task:
     """A ring of radius ½, labelled 1, inside a ring of radius 1, in random order."""
     outer, inner = (np.exp(2j * np.pi * np.arange(size) / size) for size in _class_sizes(n))
     return _noisy_classes(outer, inner / 2, noise, seed)
+
+
+def blobs(n: int = 100, noise: float = 0.1, seed: int | None = 0) -> Task:
+    """Two discs of radius ½ that one straight line can separate, around (−½, −½) and (½, ½)."""
+    first, second = map(_disc, _class_sizes(n))
+    return _noisy_classes(first / 2 - (0.5 + 0.5j), second / 2 + (0.5 + 0.5j), noise, seed)
+
+
+def quadrants(n: int = 100, noise: float = 0.1, seed: int | None = 0) -> Task:
+    """XOR with a disc of points in each quadrant, labelled 1 where the two signs differ."""
+    same, different = (
+        (0.45 * _disc(size) + centre) * (-1) ** np.arange(size)
+        for size, centre in zip(_class_sizes(n), (0.65 + 0.65j, 0.65 - 0.65j), strict=True)
+    )
+    return _noisy_classes(same, different, noise, seed)
+
+
+def _disc(n: int) -> NDArray[Any]:
+    """Points spread evenly over the unit disc, as a sunflower spreads its seeds."""
+    k = np.arange(n)
+    points: NDArray[Any] = np.sqrt((k + 0.5) / n) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * k)
+    return points
+
+
+def spirals(n: int = 100, noise: float = 0.1, seed: int | None = 0) -> Task:
+    """Two arms that wind one and a quarter times, out to radius 2: a gentler `two_spirals`."""
+    radii = (np.sqrt(np.linspace(0.3**2, 2**2, size)) for size in _class_sizes(n))
+    first, second = (r * np.exp(2.5j * np.pi * (r - 0.3) / 1.7) for r in radii)
+    return _noisy_classes(first, -second, noise, seed)
 
 
 def two_spirals() -> Task:

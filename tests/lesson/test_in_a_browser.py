@@ -1,28 +1,14 @@
 """Drives the lesson page, and measures pictures, in headless Chromium."""
 
-import os
-import shutil
 from itertools import combinations
 
 import pytest
 
 import tinygrad_mlp as tg
 from tinygrad_mlp import optim
+from tinygrad_mlp.lesson.storyboard import Update
 
 from .. import graphs
-
-CHROMIUM = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
-pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
 
 
 @pytest.fixture
@@ -77,6 +63,17 @@ def test_every_number_agrees_with_the_engine(visit):
     column = list(map(number, filter(None, page.locator("td.new").all_inner_texts())))
     assert column == pytest.approx([w.data for w in net.weights()], rel=1e-7)
     assert f"{net.layers[0].W.data[0, 0]:.8g}" in picture_text(page)
+
+
+def test_an_update_of_an_optimiser_takes_the_place_of_gradient_descent(visit):
+    w = tg.Value([2.0, 3.0], "w")
+    E, update = (w * w).sum(), Update("a coin toss", {w: [0.25, -1.0]})
+    page = visit(tg.explain(E, "op", update=update).html())
+    page.keyboard.press("End")
+    assert results(page) == [-1, 2]
+    assert page.locator(".moment:visible .reason").inner_text() == "w moves by a coin toss"
+    with pytest.raises(ValueError, match="whole arrays"):
+        tg.explain(E, "scalar", update=update)
 
 
 def test_controls(visit):

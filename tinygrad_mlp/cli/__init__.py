@@ -8,6 +8,7 @@ import typer
 from . import exercise
 from .demo import demo
 from .explain import explain
+from .playground import playground
 
 app = typer.Typer(
     help="Derive, draw and check backpropagation.",
@@ -18,6 +19,7 @@ app = typer.Typer(
 app.command()(demo)
 # A formula may start with a minus sign.
 app.command(context_settings={"ignore_unknown_options": True})(explain)
+app.command()(playground)
 app.add_typer(exercise.app, name="exercise")
 
 
@@ -26,5 +28,5 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # δ and Σ must survive a pipe on Windows
     try:
         app()
-    except (ValueError, FloatingPointError, OSError) as error:
+    except (ValueError, FloatingPointError, OSError, ImportError) as error:
         sys.exit(f"Error: {error}")

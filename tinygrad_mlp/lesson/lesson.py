@@ -16,7 +16,7 @@ from ..pictures.subject import Subject
 from ..program.recording import Recording
 from .frames import frames
 from .page import Page
-from .storyboard import Storyboard
+from .storyboard import Storyboard, Update
 
 
 def explain(
@@ -29,11 +29,13 @@ def explain(
     sign: int = -1,
     digits: int = 4,
     title: str = "Backpropagation, step by step",
+    update: Update | None = None,
 ) -> Lesson:
     """A lesson on the forward pass, the backward pass, and one update at learning rate `lr`.
 
     It changes no weight and no `.grad`, and needs no `backward()` first. `weights` is as in
     `derive`; a graph with none updates every leaf. The other options are those of `draw`.
+    An `update` shows some optimiser's own step in place of −`lr` times the gradient.
 
     >>> len(tg.explain(tg.examples.colah().result))
     11
@@ -54,7 +56,9 @@ def explain(
             for leaf in leaves
             if str(leaf.label).rpartition("[")[0] in labels or leaf.label in labels
         }
-    return Lesson(Storyboard(scene, named, lr, learning), title)
+    if update is not None and named.recording.root is not result:
+        raise ValueError('An update changes whole arrays. Use level="neuron" or "op".')
+    return Lesson(Storyboard(scene, named, lr, learning, update), title)
 
 
 class Lesson:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..equations.sheet import Equation
+from ..equations.typeset import Change
 from ..equations.writer import Writer
 from ..pictures.scene import Box, Cell, Part, Place, Scene, Wire, cells_of, part
 from ..pictures.subject import Subject
-from ..program.formulas import Formula, Number
+from ..program.formulas import Formula, Number, Plus
 from ..program.program import Program
 from ..program.terms import Step, Term
 
@@ -38,9 +40,19 @@ class Row:
     columns: dict[str, tuple[float, int]] = field(default_factory=dict)
 
 
+@dataclass
+class Update:
+    """A step that is not plain gradient descent: its rule in words, and each leaf's Δw."""
+
+    rule: str
+    changes: Mapping[Any, Any]
+
+
 class Storyboard:
-    def __init__(self, scene: Scene, subject: Subject, lr: float, weights: Any) -> None:
-        self.scene, self.subject, self.lr = scene, subject, lr
+    def __init__(
+        self, scene: Scene, subject: Subject, lr: float, weights: Any, update: Update | None = None
+    ) -> None:
+        self.scene, self.subject, self.lr, self.update = scene, subject, lr, update
         by_op = scene.level in ("op", "scalar")
         self.program = program = Program(
             subject.recording,
@@ -157,11 +169,8 @@ class Storyboard:
             is_delta = step.kind == "delta" and self.program.style != "trace"
             row.columns.setdefault("delta" if is_delta else "gradient", (_result(equation), now))
         if phase == UPDATE:
-            update = self.writer.update_with_numbers(step, place, self.lr)
+            moment.reason, update = self._update(step, about, place)
             moment.equations = update if told else [equation, *update]
-            moment.reason = (
-                f"{self.program.names[about]} moves against its gradient, at η = {self.lr:g}"
-            )
             row.columns["new"] = (new := _result(update[-1]), now)
             for cell in mine:
                 if (
@@ -172,6 +181,22 @@ class Storyboard:
                     before = cell.text[: cell.text.rfind(" ") + 1]
                     self.changes[cell] = (now, before + self.subject.number(new, cell.fewer))
                     cell.room_for = self.changes[cell][1]
+
+    def _update(self, step: Step, weights: Term, place: Place) -> tuple[str, list[Equation]]:
+        """Why one weight changes, and equations that end in its new value."""
+        name = self.program.names[weights]
+        if self.update is None:
+            reason = f"{name} moves against its gradient, at η = {self.lr:g}"
+            return reason, self.writer.update_with_numbers(step, place, self.lr)
+        weight = self.writer.name(weights, self.writer.place(weights, place))
+        old, moved = (
+            float(np.asarray(x)[place]) for x in (weights.value, self.update.changes[step.node])
+        )
+        new = [Plus([weight, Change(weight)]), Plus([Number(old), Number(moved)])]
+        return f"{name} moves by {self.update.rule}", [
+            Equation([Change(weight), Number(moved)], self.update.rule),
+            Equation([*new, Number(old + moved)], "the new weight"),
+        ]
 
 
 def _result(equation: Equation) -> float:

@@ -6,12 +6,12 @@ import html
 import itertools
 import math
 import os
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 import graphviz
-import pygraphviz
 
 from ..text import printable
 from .geometry import FONT, LINE, text_width
@@ -176,8 +176,10 @@ def _spline(path: list[Point], arrow: bool) -> str:
 
 
 @cache
-def _load_fonts() -> None:
+def _pygraphviz() -> Any:
     """Graphviz's own font library remarks on newer system settings, once, straight to stderr."""
+    import pygraphviz
+
     saved = os.dup(2)
     try:
         with open(os.devnull, "w") as nowhere:
@@ -186,11 +188,19 @@ def _load_fonts() -> None:
     finally:
         os.dup2(saved, 2)
         os.close(saved)
+    return pygraphviz
 
 
-def rendered(dot: graphviz.Digraph, format: str, dpi: float = 72) -> bytes:
-    _load_fonts()
-    graph = pygraphviz.AGraph(string=dot.source)
+def _with_pygraphviz(source: str, format: str, dpi: float) -> bytes:
+    graph = _pygraphviz().AGraph(string=source)
     if format == "png":
         graph.graph_attr["dpi"] = f"{dpi:.1f}"
     return graph.draw(format=format, prog=graph.graph_attr.get("layout") or "dot")  # type: ignore[no-any-return]
+
+
+#: What runs Graphviz. In a browser, which has no pygraphviz, the playground puts in another.
+run_graphviz: Callable[[str, str, float], bytes] = _with_pygraphviz
+
+
+def rendered(dot: graphviz.Digraph, format: str, dpi: float = 72) -> bytes:
+    return run_graphviz(dot.source, format, dpi)

@@ -1,0 +1,198 @@
+// Sends what the user does to Python, and shows what comes back. Every number is worked out there.
+
+import { drawChart } from "./chart.js";
+import { showControls } from "./controls.js";
+import { byId, count, number, readLook } from "./drawing.js";
+import { closeLesson, isLessonOpen, openLesson } from "./lesson.js";
+import { Network } from "./network.js";
+import { Plane } from "./plane.js";
+import { ask } from "./transport.js";
+
+const DEFAULTS = {};
+const settingsInUrl = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+// What the user wants.
+let settings = settingsInUrl();
+let sample = null;
+let isPlaying = false;
+const actions = [];
+// What Python last said.
+let setup, frame;
+let complaint = "";
+let isAsking = false;
+
+function request(action) {
+  complaint = "";
+  if (action !== "show" || !actions.length) actions.push(action);
+  work();
+}
+
+// One message is under way at a time, so replies cannot overtake each other.
+async function work() {
+  if (isAsking) return;
+  isAsking = true;
+  try {
+    while (actions.length || isPlaying) {
+      const action = actions.shift() ?? "run";
+      const painted = action === "run" && new Promise(requestAnimationFrame);
+      const message = { action, settings, sample };
+      receive(message, await ask(message));
+      await painted;
+    }
+  } catch (error) {
+    actions.length = 0;
+    complain(error.message);
+  }
+  isAsking = false;
+}
+
+function receive(message, reply) {
+  if (reply.error) {
+    complain(reply.error + (setup ? "" : " These are the default settings instead."));
+    settings = setup?.settings ?? DEFAULTS;
+    if (message.action !== "show" || message.settings !== settings) actions.push("show");
+    return;
+  }
+  if (reply.is_new && frame?.steps) complain("The server no longer had this run, so it has started again.");
+  frame = reply;
+  if (sample === message.sample) sample = frame.sample;
+  if (reply.setup) {
+    setup = reply.setup;
+    document.body.classList.remove("loading");
+    network.build(setup);
+    if (settings === message.settings) adoptSettings(); // unless the user has moved on
+  }
+  if (frame.failure || !setup.points.length) play(false);
+  draw();
+  if (reply.lesson) openLesson(reply.lesson);
+}
+
+let urlTimer;
+function adoptSettings() {
+  settings = setup.settings;
+  showControls(setup);
+  // Python has checked each text, and none needs escaping. Browsers limit how often a URL may change.
+  const pairs = Object.entries(settings).filter(([name, text]) => text || name !== "points");
+  clearTimeout(urlTimer);
+  urlTimer = setTimeout(() => history.replaceState(null, "", `#${pairs.map((pair) => pair.join("=")).join("&")}`), 100);
+}
+
+function complain(text) {
+  complaint = byId("loading").textContent = text;
+  play(false);
+  showMessage();
+}
+
+function showMessage() {
+  const text = complaint || frame?.failure || frame?.warning || "";
+  if (byId("message").textContent !== text) byId("message").textContent = text;
+  byId("message").hidden = !text;
+}
+
+function draw() {
+  if (!frame) return;
+  network.show(setup, frame);
+  plane.draw(setup, frame, network.enlarged);
+  drawChart(frame.curve);
+  showMessage();
+  byId("detail").textContent = network.describe();
+  byId("epochs").textContent = count(frame.epochs);
+  byId("steps").textContent = count(frame.steps);
+  [...byId("scores").rows].forEach((row, k) => {
+    const score = frame.scores[k];
+    row.style.visibility = score ? "" : "hidden";
+    row.cells[1].textContent = score ? `E = ${number(score.error)}` : "";
+    row.cells[2].textContent = score ? `${score.right} of ${score.of} right` : "";
+  });
+  const point = setup.points[frame.sample];
+  byId("about-sample").textContent = point
+    ? `target d = ${point[2]}, output y = ${number(frame.layers.at(-1).y[0])}`
+    : "Pick a point to follow its δs.";
+  byId("sample").max = setup.points.length;
+  if (document.activeElement !== byId("sample")) byId("sample").value = point ? frame.sample + 1 : "";
+  byId("unpick").disabled = !point;
+  for (const id of ["play", "step", "explain"]) byId(id).disabled = Boolean(frame.failure) || !setup.points.length;
+}
+
+function play(wanted) {
+  isPlaying = wanted;
+  byId("play").textContent = wanted ? "Pause" : "Train";
+  if (wanted) request("show");
+}
+
+function change(changes) {
+  settings = { ...settings, ...changes };
+  request("show");
+}
+
+function pick(row) {
+  sample = row;
+  request("show");
+}
+
+function pauseAnd(action) {
+  play(false);
+  request(action);
+}
+
+const ownPoints = () => (settings.points ?? "").split(";").filter(Boolean);
+const network = new Network({ onLayers: (sizes) => change({ layers: sizes.join() }), onPoint: draw });
+const plane = new Plane({
+  onPick: pick,
+  onMove: draw,
+  onAdd: (x1, x2, label) => change({ points: [...ownPoints(), [x1.toFixed(2), x2.toFixed(2), label]].join(";") }),
+});
+
+byId("play").onclick = () => play(!isPlaying);
+byId("step").onclick = () => pauseAnd("step");
+byId("reset").onclick = () => pauseAnd("reset");
+byId("explain").onclick = () => pauseAnd("explain");
+byId("unpick").onclick = () => pick(null);
+byId("sample").oninput = ({ target }) => pick(target.value && target.validity.valid ? target.value - 1 : null);
+byId("sample").onblur = byId("show-held-out").onchange = draw;
+byId("undo").onclick = () => change({ points: ownPoints().slice(0, -1).join(";") });
+byId("clear").onclick = () => change({ points: "" });
+byId("take").onclick = () => {
+  closeLesson();
+  request("step");
+};
+byId("tasks").onchange = ({ target }) => {
+  document.querySelector(`[name=tool][value="${target.value === "own" ? 1 : "pick"}"]`).checked = true;
+  sample = null;
+  change({ task: target.value, points: "" });
+};
+for (const select of document.querySelectorAll("select")) select.onchange = () => change({ [select.name]: select.value });
+
+onhashchange = () => {
+  clearTimeout(urlTimer);
+  closeLesson();
+  [settings, sample] = [settingsInUrl(), null];
+  pauseAnd("reset");
+};
+
+const KEYS = { " ": "play", s: "step", r: "reset", e: "explain", escape: "unpick" };
+document.onkeydown = (event) => {
+  const id = KEYS[event.key.toLowerCase()];
+  const isForControl = event.target.matches(event.key === " " ? "button, select, [type=checkbox]" : "select");
+  if (!id || !frame || isForControl || isLessonOpen() || event.altKey || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  byId(id).click();
+};
+
+function restyle() {
+  readLook();
+  if (!frame) return;
+  network.arrange();
+  showControls(setup);
+  draw();
+}
+new ResizeObserver(restyle).observe(byId("network"));
+matchMedia("(prefers-color-scheme: dark)").onchange = restyle;
+
+requestAnimationFrame(function animate(milliseconds) {
+  if (frame && !isLessonOpen()) network.drawWires(milliseconds);
+  requestAnimationFrame(animate);
+});
+
+readLook();
+request("show");
