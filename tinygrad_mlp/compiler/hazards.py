@@ -6,7 +6,7 @@ from ..engine import ops
 from ..engine.indexing import Index
 from ..engine.value import Value
 from ..program.program import Program
-from ..program.terms import Step, inside, is_number
+from ..program.terms import Size, Step, inside, is_number
 
 
 def fixes_shapes(node: Value) -> bool:
@@ -52,5 +52,6 @@ def _is_singular(program: Program, node: Value) -> bool:
     if node.op in (ops.div, ops.pow):
         second = program.inputs(node)[1]
         is_whole = is_number(second) and second.value in range(1000)
-        return not (is_whole or (node.op is ops.div and is_number(second)))
+        is_fixed = is_number(second) or isinstance(second, Size)
+        return not (is_whole or (node.op is ops.div and is_fixed))
     return node.op in (ops.log, ops.sqrt)
