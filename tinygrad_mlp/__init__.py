@@ -46,37 +46,50 @@ from .engine.value import Value
 
 __version__ = "0.1.0"
 
-# `import *` leaves out abs, max, min and sum, which would hide Python's own.
+# `import *` leaves out abs, max, min and sum, which would hide Python's own, and
+# classics and estimators, which need scikit-learn.
 __all__ = [
-    "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples",
-    "exercises", "exp", "explain", "fit", "gaussian", "grad", "gradcheck", "hessian", "jacobian",
-    "jvp", "log", "log_softmax", "logsumexp", "losses", "maximum", "mean", "minimum", "nn",
-    "no_grad", "op", "optim", "plots", "prod", "relu", "reshape", "schedules", "sigmoid", "sin",
-    "softmax", "softplus", "sqrt", "stack", "tanh", "to_numpy", "transpose", "value_and_grad",
-    "where",
+    "Value", "concatenate", "cos", "datasets", "derive", "draw", "einsum", "examples", "exercises",
+    "exp", "explain", "fit", "gaussian", "grad", "gradcheck", "hessian", "jacobian", "jvp", "load",
+    "load_state_dict", "log", "log_softmax", "logsumexp", "losses", "maximum", "mean", "minimum",
+    "nn", "no_grad", "op", "optim", "plots", "prod", "relu", "reshape", "save", "schedules",
+    "sigmoid", "sin", "sizing", "softmax", "softplus", "sqrt", "stack", "tables", "tanh",
+    "to_numpy", "to_torch", "transpose", "value_and_grad", "where",
 ]  # fmt: skip
 
 # These load on first use, which keeps `import tinygrad_mlp` about as quick as NumPy's import.
 _HOMES = {
+    "classics": ".classics",
     "derive": ".equations.derivation",
     "draw": ".pictures.drawing",
+    "estimators": ".estimators",
     "examples": ".examples",
     "exercises": ".exercises",
     "explain": ".lesson.lesson",
     "fit": ".training.fit",
     "gradcheck": ".checking.gradcheck",
+    "load": ".saving.model_file",
+    "load_state_dict": ".saving.pytorch",
     "plots": ".training.plots",
+    "save": ".saving.model_file",
     "schedules": ".training.schedules",
+    "sizing": ".sizing",
+    "tables": ".tables",
     "to_numpy": ".compiler.numpy_source",
+    "to_torch": ".saving.pytorch",
 }
 
 if TYPE_CHECKING:
-    from . import examples, exercises
+    from . import classics as classics
+    from . import estimators as estimators
+    from . import examples, exercises, sizing, tables
     from .checking.gradcheck import gradcheck
     from .compiler.numpy_source import to_numpy
     from .equations.derivation import derive
     from .lesson.lesson import explain
     from .pictures.drawing import draw
+    from .saving.model_file import load, save
+    from .saving.pytorch import load_state_dict, to_torch
     from .training import plots, schedules
     from .training.fit import fit
 else:

@@ -1,6 +1,8 @@
 """Labels and numbers as plain text."""
 
 import unicodedata
+from collections.abc import Iterable
+from typing import SupportsInt
 
 
 def printable(text: str) -> str:
@@ -11,3 +13,16 @@ def printable(text: str) -> str:
 
 def rounded(x: float, digits: int) -> str:
     return f"{x + 0.0:.{digits}g}".replace("-", "−").replace("inf", "∞")
+
+
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """The first few, with text in quotes and cut short."""
+    every = list(items)
+    shown = [
+        repr(x[:60] + "…" * (len(x) > 60)) if isinstance(x, str) else str(x) for x in every[:most]
+    ]
+    return ", ".join(shown) + f" and {len(every) - most:,} more" * (len(every) > most)

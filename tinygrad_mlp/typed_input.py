@@ -150,14 +150,20 @@ def _combine(function: Callable[..., Any], *args: Any) -> Any:
     return function(*map(Value, args)).data
 
 
+def layer_sizes(text: str) -> list[int]:
+    parts = re.split(r"\s*[,x×\s-]\s*", text.strip())
+    if not all(part.isdecimal() for part in parts):
+        raise ValueError(f"Give the layer sizes as whole numbers, as in 5,3,2. Got {text!r}.")
+    return list(map(int, parts))
+
+
 def network(
     sizes: str, activation: str = "sigmoid", loss: str = "half_sse", seed: int = 0
 ) -> Value:
     """The error of a new network, with sizes such as "5,3,2", on one made-up sample."""
-    parts = re.split(r"\s*[,x×\s-]\s*", sizes.strip())
-    if not 2 <= len(parts) <= 200 or not all(p.isdecimal() and int(p) for p in parts):
+    n_in, *widths = layer_sizes(sizes)
+    if not 1 <= len(widths) < 200 or 0 in (n_in, *widths):
         raise ValueError(f"Give 2 to 200 layer sizes, inputs first, as in 5,3,2. Got {sizes!r}.")
-    n_in, *widths = map(int, parts)
     if sum(map(operator.mul, (n_in, *widths), widths)) > MOST_WEIGHTS:
         raise ValueError(f"That network has more weights than the limit of {MOST_WEIGHTS:,}.")
     measure = losses.find(loss)

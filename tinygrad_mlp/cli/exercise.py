@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option, Typer
 
 import tinygrad_mlp as tg
 
-from ..files import claim
+from ..files import check_writable, claim
 
 app = Typer(help="Hand out exercises, and grade them.", no_args_is_help=True)
 Name = Annotated[str, Argument(help="See: tinygrad-mlp exercise list")]
@@ -56,8 +56,7 @@ def check(
         result = grading.grade_file(path, time_limit, quiet=False)
         print(f"{'Right' if result.status == 'pass' else 'Not yet'}. {result.message}")
         raise Exit(result.status != "pass")
-    if not out.parent.is_dir():
-        raise ValueError(f"There is no folder {out.parent} to write to.")
+    check_writable(out)
     results = grading.grade_folder(path, time_limit)
     grading.write_csv(results, out := claim(out))
     counts = Counter(result.status for result in results)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import json
 import os
 import re
@@ -15,6 +14,7 @@ from dataclasses import astuple, dataclass, fields
 from importlib.util import decode_source
 from pathlib import Path
 
+from .. import files
 from . import get
 from .exercise import Grade
 
@@ -107,16 +107,12 @@ def grade_folder(folder: Path, time_limit: float = TIME_LIMIT) -> list[Result]:
     return results
 
 
-def _as_text(cell: object) -> object:
-    """One line, which no spreadsheet will take for a formula."""
-    if not isinstance(cell, str):
-        return round(cell, 3) if isinstance(cell, float) else cell
-    text = " ".join(cell.split())[:1000]
-    return f"'{text}" if text.startswith(tuple("=+-@")) else text
+def _brief(cell: object) -> object:
+    if isinstance(cell, str):
+        return " ".join(cell.split())[:1000]
+    return round(cell, 3) if isinstance(cell, float) else cell
 
 
 def write_csv(results: list[Result], path: Path) -> None:
-    with path.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(field.name for field in fields(Result))
-        writer.writerows(map(_as_text, astuple(result)) for result in results)
+    rows = (map(_brief, astuple(result)) for result in results)
+    files.save_csv(path, [field.name for field in fields(Result)], rows)

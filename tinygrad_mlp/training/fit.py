@@ -17,7 +17,7 @@ from ..optim import ConjugateGradient, Optimizer
 from ..optim.base import setting_in_range
 from . import backends, schedules
 from .history import History
-from .progress import Progress
+from .progress import EpochProgress
 from .schedules import Schedule
 from .stopping import Stopping
 from .task import Task
@@ -97,12 +97,17 @@ def fit(
         raise TypeError(f"fit trains an nn.Module, such as nn.MLP(2, [4, 1]), not {net!r}.")
     if backend not in backends.BACKENDS:
         raise ValueError(f"backend must be one of {', '.join(backends.BACKENDS)}, not {backend!r}.")
-    _check_count("epochs", epochs, least=0)
+    check_count("epochs", epochs, least=0)
     if patience is not None:
-        _check_count("patience", patience)
+        check_count("patience", patience)
         if validation is None:
             raise ValueError("patience watches the validation loss. Add validation=0.2, say.")
-    rng, opt = np.random.default_rng(seed), _optimizer(optimizer, net)
+    rng = np.random.default_rng(seed)
+    opt = (
+        optimizer
+        if isinstance(optimizer, Optimizer)
+        else find_optimizer(optimizer)(net.parameters())
+    )
     task, held_out = _tasks(net, loss, X, y, validation, rng)
     batch, chosen = _batch(batch_size, opt, len(task.X)), _learners(net, opt, frozen)
     if isinstance(opt, ConjugateGradient):
@@ -115,7 +120,7 @@ def fit(
         schedules.check(schedule)
     callbacks = [callbacks] if callable(callbacks) else list(callbacks)
 
-    history, bar, own = History(), Progress(epochs, progress), (opt.lr, opt.weight_decay)
+    history, bar, own = History(), EpochProgress(epochs, progress), (opt.lr, opt.weight_decay)
     if held_out and task.loss is losses.half_sse:
         history.summed_over = len(task.X), len(held_out.X)
     stopping = Stopping([opt.parameters[k] for k in chosen], history, target, min_change, patience)
@@ -179,17 +184,16 @@ def _advice(history: History, opt: Optimizer, error: Exception) -> str:
     )
 
 
-def _check_count(name: str, count: Any, least: int = 1) -> None:
+def check_count(name: str, count: Any, least: int = 1) -> None:
     if not isinstance(count, Integral) or count < least:
         raise ValueError(f"{name} must be a whole number, at least {least}, not {count!r}.")
 
 
-def _optimizer(given: Optimizer | str, net: Module) -> Optimizer:
-    if isinstance(given, Optimizer):
-        return given
-    if (kind := OPTIMIZERS.get(str(given).lower().replace("-", "_"))) is None:
-        raise ValueError(f"Give an optimiser, or one of {', '.join(OPTIMIZERS)}, not {given!r}.")
-    return kind(net.parameters())  # type: ignore[no-any-return]
+def find_optimizer(name: str) -> Any:
+    """The class of optimiser with this name."""
+    if (kind := OPTIMIZERS.get(str(name).lower().replace("-", "_"))) is None:
+        raise ValueError(f"Give an optimiser, or one of {', '.join(OPTIMIZERS)}, not {name!r}.")
+    return kind
 
 
 def _tasks(
@@ -216,7 +220,7 @@ def _batch(size: Any, opt: Optimizer, rows: int) -> int:
     if size is None or (size == "auto" and opt.full_batch):
         return rows
     size = 32 if size == "auto" else size
-    _check_count("batch_size", size)
+    check_count("batch_size", size)
     if opt.full_batch and size < rows:
         raise ValueError(
             f"{type(opt).__name__} compares gradients from step to step, so it needs all the "

@@ -42,6 +42,9 @@ class History:
                 style = "o" if len(shown) == 1 else "-"
                 ax.plot(range(1, len(shown) + 1), shown, style, color=colour, label=name)
                 every += shown
+        if 0 < len(self.validation_loss) < len(self.loss):
+            span = len(self.validation_loss) + 0.5, len(self.loss)
+            ax.axvspan(*span, color="grey", alpha=0.12, linewidth=0, label="on all the rows")
         if self.best_epoch:
             ax.axvline(self.best_epoch, color="grey", linestyle=":", label="best")
             ax.legend()

@@ -1,5 +1,6 @@
-"""A progress bar that appears only once a run has turned out to be long."""
+"""Progress that appears only once a job has turned out to be long."""
 
+import sys
 import time
 from typing import Any
 
@@ -7,12 +8,13 @@ QUIET_SECONDS = 2.0
 
 
 class Progress:
-    def __init__(self, epochs: int, wanted: bool) -> None:
-        self.epochs, self.epoch, self.loss = epochs, 0, float("nan")
+    """A bar in a terminal or a notebook, and in a log a line every five seconds."""
+
+    def __init__(self, wanted: bool) -> None:
         self._due = time.perf_counter() + QUIET_SECONDS if wanted else float("inf")
         self._bar: Any = None
 
-    def tick(self, share: float) -> None:
+    def show(self, share: float, text: str) -> None:
         if time.perf_counter() < self._due:
             return
         if self._bar is None:
@@ -22,14 +24,26 @@ class Progress:
             console = Console(stderr=True)
             shows = console.is_terminal or console.is_jupyter
             self._bar = Bar(console=console, transient=True, auto_refresh=False, disable=not shows)
-            self._task = self._bar.add_task("", total=self.epochs)
+            self._task = self._bar.add_task("", total=1)
             self._bar.start()
-        text = f"epoch {self.epoch + 1:,} of {self.epochs:,}" + f", loss {self.loss:.4g}" * bool(
-            self.epoch
-        )
-        self._bar.update(self._task, completed=self.epoch + share, description=text, refresh=True)
-        self._due = time.perf_counter() + 0.2
+        if self._bar.disable:
+            print(text, file=sys.stderr, flush=True)
+        self._bar.update(self._task, completed=share, description=text, refresh=True)
+        self._due = time.perf_counter() + (5 if self._bar.disable else 0.2)
 
     def close(self) -> None:
         if self._bar is not None and not self._bar.disable:
             self._bar.stop()
+
+
+class EpochProgress(Progress):
+    def __init__(self, epochs: int, wanted: bool) -> None:
+        super().__init__(wanted)
+        self.epochs, self.epoch, self.loss = epochs, 0, float("nan")
+
+    def tick(self, share: float) -> None:
+        """`share` is how much of this epoch is done."""
+        if time.perf_counter() >= self._due:
+            loss = f", loss {self.loss:.4g}" * bool(self.epoch)
+            text = f"epoch {self.epoch + 1:,} of at most {self.epochs:,}{loss}"
+            self.show((self.epoch + share) / self.epochs, text)

@@ -109,6 +109,13 @@ class Task:
             return sum(self.batch_loss(rows).item() * self.weight(len(rows)) for rows in pieces)
 
 
+def outputs(net: Module, X: Any) -> Any:
+    """What `net` predicts for each row, worked out in pieces that stay in the cache."""
+    with without_dropout(net), no_grad():
+        starts = range(0, len(X), ROWS_AT_ONCE)
+        return np.concatenate([net(X[k : k + ROWS_AT_ONCE]).data for k in starts])
+
+
 @contextmanager
 def without_dropout(net: Module) -> Iterator[None]:
     modes = [(module, module.training) for module in net.modules()]

@@ -1,0 +1,1 @@
+"""Model files, and the way to and from PyTorch."""

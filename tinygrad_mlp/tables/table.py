@@ -1,0 +1,87 @@
+"""A table as it was read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+from ..text import listed
+from . import cells
+
+
+@dataclass
+class Table:
+    names: list[str]
+    #: Arrays of text, or of numbers if they were given as such.
+    columns: list[Any]
+    #: Where each row stands in the file, counted from 1.
+    lines: Any
+    #: What `lines` counts: "line" or "row".
+    unit: str = "row"
+    has_header: bool = True
+    decimal: str | None = "."
+    #: Rows that cannot be used, with the reason.
+    faults: dict[int, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    _numbers: dict[int, tuple[Any, Any]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.lines[row]}"
+
+    def numbers(self, column: int) -> tuple[Any, Any]:
+        """Each cell's number or else nan, and which cells hold something that is no number."""
+        if column not in self._numbers:
+            try:
+                self._numbers[column] = cells.numbers(self.columns[column], self.decimal)
+            except cells.Ambiguous as error:
+                text = self.columns[column][row := error.args[0]]
+                raise ValueError(
+                    f"{text!r} in {self.names[column]!r}, {self.place(row)}, may be "
+                    f"{' or '.join(f'{x:g}' for x in cells.readings(text).values())}. "
+                    "Give the decimal mark, with the decimal option: '.' or ','."
+                ) from None
+        return self._numbers[column]
+
+    def find(self, name: str) -> int | None:
+        """The column of this name. Letter case, spaces and underscores only break ties."""
+        for key in (cells.tidy, cells.name_key):
+            found = [k for k, own in enumerate(self.names) if key(own) == key(name)]
+            if len(found) > 1:
+                raise ValueError(
+                    f"Columns {found[0] + 1} and {found[1] + 1} are both called {name!r}. "
+                    "Rename one."
+                )
+            if found:
+                return found[0]
+        return None
+
+    def choose(self, name: str | int) -> int:
+        """The column that a user names, or numbers from 1, or from −1 backwards."""
+        if (found := self.find(name := str(name))) is not None:
+            return found
+        width = len(self.names)
+        if (number := column_number(name)) is not None:
+            if 0 < abs(number) <= width:
+                return number - 1 if number > 0 else width + number
+            raise ValueError(f"There is no column {number}. They count from 1 to {width}.")
+        if not self.has_header:
+            raise ValueError(
+                f"There is no column {name!r}, as the table has no header. "
+                f"Give the column's number, from 1 to {width}."
+            )
+        by_key = {cells.name_key(own): own for own in self.names}
+        close = get_close_matches(cells.name_key(name), by_key, 1)
+        hint = (
+            f"Did you mean {by_key[close[0]]!r}?" if close else f"It has {listed(self.names, 12)}."
+        )
+        raise ValueError(f"The table has no column {name!r}. {hint}")
+
+
+def column_number(name: str) -> int | None:
+    """A number such as 2024 is more likely a year that heads a column."""
+    is_number = name.removeprefix("-").isdecimal() and not 1800 < int(name) < 2200
+    return int(name) if is_number else None
