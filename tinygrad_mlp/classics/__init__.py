@@ -4,13 +4,22 @@ All that learn are scikit-learn estimators. Each file's docstring gives the rule
 paper and the link to the MLP.
 """
 
+# ruff: noqa: E402
 from ..extras import require
 
 require("sklearn", "all")
 
-from .adaline import Adaline  # noqa: E402
-from .hebb import Hebb  # noqa: E402
-from .mcculloch_pitts import McCullochPitts  # noqa: E402
-from .perceptron import Perceptron  # noqa: E402
+from .adaline import Adaline
+from .art1 import ART1
+from .cascade_correlation import CascadeCorrelation
+from .fuzzy_art import FuzzyART
+from .hebb import Hebb
+from .mcculloch_pitts import McCullochPitts
+from .perceptron import Perceptron
+from .rbf import RBFClassifier, RBFRegressor
+from .som import SOM
 
-__all__ = ["Adaline", "Hebb", "McCullochPitts", "Perceptron"]
+__all__ = [
+    "ART1", "SOM", "Adaline", "CascadeCorrelation", "FuzzyART", "Hebb", "McCullochPitts",
+    "Perceptron", "RBFClassifier", "RBFRegressor",
+]  # fmt: skip

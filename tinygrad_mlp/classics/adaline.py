@@ -23,7 +23,7 @@ from ..compiler.tracing import TracedStep
 from ..engine.value import Value
 from .base import LinearClassifier, warn_unfinished
 from .online import Rate
-from .scaling import Scaling
+from .scaling import Scaling, principal_axes
 from .settings import check_choice, check_counts, check_positive, check_range, is_auto
 
 
@@ -36,13 +36,6 @@ def _step(rows: int, n_in: int, n_out: int) -> tuple[TracedStep, NumbaSource | N
     return step, NumbaSource(step) if rows == 1 else None
 
 
-def _whitener(Z: Any) -> Any:
-    """The matrix that makes columns uncorrelated. It drops directions with no variance."""
-    variances, axes = np.linalg.eigh(Z.T @ Z / len(Z))
-    kept = variances > 1e-14 * len(variances) * variances[-1]
-    return axes * kept / np.sqrt(np.where(kept, variances, 1.0))
-
-
 class Adaline(LinearClassifier):
     """Starts from zero weights. With more than two classes, one neuron learns each.
 
@@ -53,7 +46,7 @@ class Adaline(LinearClassifier):
     mode
         "online" steps after each sample, and "batch" adds up an epoch's steps.
     tol
-        Stop once the mean gradient over an epoch is this small.
+        Stop once an epoch's change of the weights, and its mean gradient, are this small.
     whiten
         Learn on uncorrelated inputs of variance 1, where E is a round bowl and not a long valley.
         Switch it off, with `shuffle`, to follow a calculation by hand.
@@ -78,7 +71,7 @@ class Adaline(LinearClassifier):
         lr: float | str = "auto",
         *,
         mode: str = "online",
-        max_iter: int = 10_000,
+        max_iter: int = 5000,
         tol: float = 1e-4,
         whiten: bool = True,
         shuffle: bool = True,
@@ -96,7 +89,8 @@ class Adaline(LinearClassifier):
         scaling = Scaling.standard(X, self.whiten)
         Z = scaling(X)
         if self.whiten:
-            whitener = _whitener(Z)
+            spreads, axes = principal_axes(Z)
+            whitener = axes / np.where(spreads > 0, spreads, np.inf)
             W, b = self._descend(Z @ whitener, D)
             W = W @ whitener.T
         else:
@@ -106,7 +100,7 @@ class Adaline(LinearClassifier):
         if not self.converged_:
             warn_unfinished(
                 f"The weights were still moving after {self.max_iter:,} epochs. Raise max_iter, "
-                'or use lr="auto" and whiten=True.'
+                'or use whiten=True and lr="auto". At a fixed rate, shuffled samples never settle.'
             )
         return self
 
@@ -121,23 +115,24 @@ class Adaline(LinearClassifier):
         sizes = 1 + np.einsum("ni,ni->n", X, X)
         safe = min(1 / sizes.max(), 2 / len(X)) if is_online else 1 / sizes.sum()
         rate = Rate(safe if is_auto(self.lr) else float(self.lr), falls=is_auto(self.lr))
-        order, weights, self.history_ = np.arange(len(X)), 0.0, []
+        order, weights, self.history_ = np.arange(len(X)), np.append(W, b), []
         for _ in range(self.max_iter):
             if self.shuffle and is_online:
                 rng.shuffle(order)
             self.history_.append(2 * machine.run(order, X, D, [], rate.now, 0) / D.size)
             before, weights = weights, np.append(W, b)
             change = weights - before
-            gradient = np.sqrt(change @ change) / (rate.now * len(X))
-            if not self.history_[-1] + gradient < 1e100:
+            # A low rate must not pass for rest, so it is divided out.
+            speed = np.sqrt(change @ change) / min(rate.now * len(X), 1)
+            if not self.history_[-1] + speed < 1e100:
                 raise FloatingPointError(
                     f'The LMS rule diverged at lr={rate.now:g}. Use {safe:.2g} or less, or "auto".'
                 )
-            self.converged_ = bool(gradient <= self.tol)
+            self.converged_ = bool(speed <= self.tol)
             if self.converged_:
                 break
             rate.observe(change)
         return W, b
 
-    def _error(self, output: Value, d: Any) -> Value:
-        return losses.half_sse(output, d)
+    def _error(self, x: Any, d: Any) -> Value:
+        return losses.half_sse(self.net_(x), d)

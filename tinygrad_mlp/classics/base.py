@@ -14,13 +14,16 @@ from ..engine.node import no_grad
 from ..engine.value import Value
 from ..extras import new_axes
 from ..training.plots import COLOURS, decision_boundary
-
-ROWS_AT_ONCE = 8192
+from ..training.task import ROWS_AT_ONCE
 
 
 def literal(text: Any) -> str:
     """A user's text, which matplotlib must not read as mathematics."""
-    return str(text).replace("$", r"\$")
+    return (f"{text:g}" if isinstance(text, float) else str(text)).replace("$", r"\$")
+
+
+def pieces(X: Any) -> list[Any]:
+    return np.split(X, range(ROWS_AT_ONCE, len(X), ROWS_AT_ONCE))
 
 
 def warn_unfinished(message: str) -> None:
@@ -30,6 +33,7 @@ def warn_unfinished(message: str) -> None:
 class Model(BaseEstimator):
     #: What `history_` counts along, and what it holds.
     _history_axes = ("epoch", "error")
+    _history_starts_at = 1
     history_: list[Any]
 
     def _rows(self, X: Any) -> Any:
@@ -45,7 +49,13 @@ class Model(BaseEstimator):
         check_is_fitted(self)
         ax, history = ax or new_axes(), self.history_
         style = "o-" if len(history) <= 40 else "-"
-        ax.plot(range(1, len(history) + 1), history, style, color=COLOURS[0], markersize=4)
+        ax.plot(
+            np.arange(len(history)) + self._history_starts_at,
+            history,
+            style,
+            color=COLOURS[0],
+            markersize=4,
+        )
         ax.set(xlabel=self._history_axes[0], ylabel=self._history_axes[1])
         ax.locator_params("x", integer=True, min_n_ticks=1)
         if isinstance(history[0], int):
@@ -64,14 +74,17 @@ class Supervised(Model):
         """What the output units should give: a row for each sample."""
         raise NotImplementedError
 
-    def _error(self, output: Value, d: Any) -> Value:
+    def _paired(self, X: Any, y: Any) -> Any:
+        if y is None or np.size(y) != len(X):
+            raise ValueError(f"Give y as well, with a target for each of the {len(X):,} rows.")
+        return self._targets(np.asarray(y))
+
+    def _error(self, x: Any, d: Any) -> Value:
         raise NotImplementedError
 
     @no_grad()
     def _outputs(self, X: Any) -> Any:
-        X = self._rows(X)
-        pieces = np.split(X, range(ROWS_AT_ONCE, len(X), ROWS_AT_ONCE))
-        return np.concatenate([self.net_(piece).data for piece in pieces])
+        return np.concatenate([self.net_(piece).data for piece in pieces(self._rows(X))])
 
     def loss(self, X: Any, y: Any) -> Value:
         """The error of `net_` on some rows, or on one sample, for `tg.derive` and `tg.draw`."""
@@ -80,8 +93,8 @@ class Supervised(Model):
             row = X.to_frame().T if hasattr(X, "to_frame") else [X]
             x, d = self._rows(row)[0], self._targets(np.asarray([y]))[0]
         else:
-            x, d = self._rows(X), self._targets(np.asarray(y))
-        return self._error(self.net_(x), d)
+            x, d = self._rows(X), self._paired(X, y)
+        return self._error(x, d)
 
 
 class Classifier(ClassifierMixin, Supervised):
@@ -115,9 +128,7 @@ class Classifier(ClassifierMixin, Supervised):
         is on the right side. Without data, the history."""
         if X is None:
             return self._plot_history(ax)
-        if y is None:
-            raise ValueError("Give the labels too, as in plot(X, y).")
-        rows, D = self._rows(X), self._targets(np.asarray(y))
+        rows, D = self._rows(X), self._paired(X, y)
         numbers, names = np.searchsorted(self.classes_, np.ravel(y)), self.classes_
         if rows.shape[1] != 2:
             return _plot_margins(self._outputs(X).reshape(D.shape), D, numbers, names, ax)

@@ -29,17 +29,14 @@ LONGEST = 1e12
 
 
 @compiled
-def associate(w: Any, X: Any, order: Any, lr: float, oja: bool) -> float:
-    """One epoch. Returns the sum of y²."""
-    power = 0.0
+def associate(w: Any, X: Any, order: Any, lr: float, oja: bool) -> None:
+    """One epoch."""
     for n in order:
         y = 0.0
         for i in range(len(w)):
             y += w[i] * X[n, i]
         for i in range(len(w)):
             w[i] += lr * y * (X[n, i] - y * w[i] if oja else X[n, i])
-        power += y * y
-    return power
 
 
 class Hebb(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
@@ -52,7 +49,7 @@ class Hebb(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     lr
         η. "auto" starts at a safe rate and lowers it as the weights settle. A number stays fixed.
     tol
-        Oja's rule stops once an epoch's change of w is this share of the plain rule's.
+        Oja's rule stops once its mean step is this share of the plain rule's.
 
     Attributes
     ----------
@@ -76,7 +73,7 @@ class Hebb(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         rule: str = "oja",
         *,
         lr: float | str = "auto",
-        max_iter: int = 10_000,
+        max_iter: int = 5000,
         tol: float = 1e-4,
         shuffle: bool = True,
         random_state: Any = None,
@@ -99,22 +96,26 @@ class Hebb(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         rate = Rate(safe if is_auto(self.lr) else float(self.lr), falls=oja and is_auto(self.lr))
         w, order, self.history_ = rng.normal(size=X.shape[1]), np.arange(len(X)), []
         w /= np.linalg.norm(w)
-        for self.n_iter_ in range(1, self.max_iter + 1):
+        for _ in range(self.max_iter):
             if self.shuffle:
                 rng.shuffle(order)
             before = w.copy()
-            power = associate(w, X, order, rate.now, oja)
-            change = w - before
+            associate(w, X, order, rate.now, oja)
             self.history_.append(float(np.sqrt(w @ w)))
             if not np.isfinite(self.history_[-1]):
                 raise FloatingPointError(
                     f'The weights overflowed at lr={rate.now:g}. Use {safe:.2g} or less, or "auto".'
                 )
-            self.converged_ = oja and bool(np.sqrt(change @ change) <= self.tol * rate.now * power)
+            y = X @ w
+            power = y @ y
+            drift = y @ X - power * w  # Oja's steps over all samples, which cancel at the goal
+            self.converged_ = oja and bool(np.hypot.reduce(drift, initial=0) <= self.tol * power)
             if self.converged_ or self.history_[-1] > LONGEST:
                 break
-            rate.observe(change)
-        self.components_ = w[None]
+            rate.observe(w - before)
+            if rate.falls:  # any faster, and w would reflect only an epoch's last few samples
+                rate.now = min(rate.now, 4 / power)
+        self.components_, self.n_iter_ = w[None], len(self.history_)
         if oja and not self.converged_:
             warn_unfinished(
                 f"The weights were still moving after {self.n_iter_:,} epochs. Raise max_iter or "

@@ -111,7 +111,9 @@ class McCullochPitts:
         ]
         for (name, chosen, marker), colour in zip(kinds, COLOURS, strict=False):
             if chosen.any():
-                ax.scatter(np.flatnonzero(chosen), sums[chosen], 90, colour, marker, label=name)
+                ax.scatter(
+                    np.flatnonzero(chosen), sums[chosen], s=90, c=colour, marker=marker, label=name
+                )
         ax.axhline(self.threshold, color="grey", linestyle="--", label="threshold", zorder=0)
         patterns = ["".join(map(str, row)) for row in X]
         ax.set_xticks(range(len(X)), patterns, rotation=90 * (len(X) > 8))

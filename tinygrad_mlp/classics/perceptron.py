@@ -118,7 +118,7 @@ class Perceptron(LinearClassifier):
             history.append(correct_mistakes(w, X, d, order, float(self.lr)))
             if not history[-1]:
                 return w, history, "done"
-            wrong = np.count_nonzero(d * (X @ w[:-1] + w[-1]) <= TIE * self.lr)
+            wrong = int(np.count_nonzero(d * (X @ w[:-1] + w[-1]) <= TIE * self.lr))
             if wrong < fewest:
                 pocket, fewest, best_epoch = w.copy(), wrong, epoch
             is_stuck = epoch - best_epoch >= self.patience or epoch == self.max_iter
@@ -126,8 +126,9 @@ class Perceptron(LinearClassifier):
                 return pocket, history, "impossible"
         return pocket, history, "too few epochs" if fewest else "done"
 
-    def _error(self, output: Value, d: Any) -> Value:
+    def _error(self, x: Any, d: Any) -> Value:
         """The perceptron criterion, Σ max(0, −d v). The rule steps down its slope."""
-        E = (-Value(d.reshape(output.shape), "d") * output).relu().sum()
+        v = self.net_(x)
+        E: Value = (-Value(d.reshape(v.shape), "d") * v).relu().sum()
         E.label = "E"
         return E

@@ -36,3 +36,15 @@ class Scaling:
     def absorbed(self, W: Any, b: Any) -> tuple[Any, Any]:
         """Weights and biases that do to x what `W` and `b` do to z."""
         return W / self.spread, b - W @ (self.centre / self.spread)
+
+
+def principal_axes(Z: Any) -> tuple[Any, Any]:
+    """For centred rows: the standard deviation along each axis, largest first, and the axes as
+    columns. A deviation that is only rounding comes back as 0."""
+    if len(Z) < Z.shape[1]:
+        _, singular, rows = np.linalg.svd(Z, full_matrices=False)
+        squares, axes = singular**2, rows.T
+    else:
+        squares, axes = (part[..., ::-1] for part in np.linalg.eigh(Z.T @ Z))
+    squares = np.where(squares > 1e-15 * len(squares) * squares[0], squares, 0.0)
+    return np.sqrt(squares / len(Z)), axes

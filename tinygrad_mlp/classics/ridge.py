@@ -1,0 +1,41 @@
+"""Least squares with a penalty on the weights, for more rows than are worth holding at once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..engine.node import no_grad
+from .base import pieces
+from .settings import is_auto
+
+
+@no_grad()
+def ridge(
+    features: Callable[[Any], Any], X: Any, D: Any, alpha: float | str
+) -> tuple[Any, Any, float, float]:
+    """Minimise ‖D − features(X) Wᵀ − b‖² + α ‖W‖². "auto" picks α by generalised cross-validation.
+
+    Returns W, b, α and the mean squared error.
+    """
+    n, k = D.shape
+    origin = np.append(features(X[:1]), D[0])  # products about a typical row lose fewer digits
+    sums, products = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
+    for x, d in zip(pieces(X), pieces(D), strict=True):
+        rows = np.hstack([features(x), d]) - origin
+        sums += rows.sum(axis=0)
+        products += rows.T @ rows
+    mean, products = origin + sums / n, products - np.outer(sums, sums / n)
+    strengths, axes = np.linalg.eigh(products[:-k, :-k])
+    strengths, along = np.maximum(strengths, 0), axes.T @ products[:-k, -k:]
+
+    tried = (
+        (strengths[-1] or 1.0) * np.logspace(-10, 0, 41) if is_auto(alpha) else np.array([alpha])
+    )
+    damped = strengths + tried[:, None]
+    explained = (damped + tried[:, None]) / damped**2 @ (along**2).sum(axis=1)
+    errors = np.maximum(np.trace(products[-k:, -k:]) - explained, 0)
+    spare = np.maximum(n - 1 - (strengths / damped).sum(axis=1), 1e-12)
+    best = np.argmin(errors / spare**2)
+    W = (axes @ (along / damped[best][:, None])).T
+    return W, mean[-k:] - W @ mean[:-k], float(tried[best]), errors[best] / D.size
