@@ -9,6 +9,7 @@ from . import exercise
 from .demo import demo
 from .explain import explain
 from .playground import playground
+from .tables import predict, train
 
 app = typer.Typer(
     help="Derive, draw and check backpropagation.",
@@ -19,6 +20,8 @@ app = typer.Typer(
 app.command()(demo)
 # A formula may start with a minus sign.
 app.command(context_settings={"ignore_unknown_options": True})(explain)
+app.command()(train)
+app.command()(predict)
 app.command()(playground)
 app.add_typer(exercise.app, name="exercise")
 
