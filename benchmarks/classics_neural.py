@@ -271,7 +271,7 @@ def time_som(n):
             som.train_batch_offline(X, 10)
         return som
 
-    for mode, final_sigma in ("online", 0.47), ("batch", 0.7):
+    for mode, final_sigma in ("online", 0.47 if n < 1000 else 0.5), ("batch", 0.7):
         ours = classics.SOM(mode=mode, final_sigma=final_sigma, random_state=0)
         calls = partial(ours.fit, X), partial(peer, mode)
         fits = ["{:.3f}, {:.3f}".format(*map_errors(call(), X)) for call in calls]

@@ -13,13 +13,17 @@ from .adaline import Adaline
 from .art1 import ART1
 from .cascade_correlation import CascadeCorrelation
 from .fuzzy_art import FuzzyART
+from .gam import GAM
+from .glm import GLM
 from .hebb import Hebb
+from .mars import MARS
 from .mcculloch_pitts import McCullochPitts
 from .perceptron import Perceptron
+from .projection_pursuit import ProjectionPursuit
 from .rbf import RBFClassifier, RBFRegressor
 from .som import SOM
 
 __all__ = [
-    "ART1", "SOM", "Adaline", "CascadeCorrelation", "FuzzyART", "Hebb", "McCullochPitts",
-    "Perceptron", "RBFClassifier", "RBFRegressor",
+    "ART1", "GAM", "GLM", "MARS", "SOM", "Adaline", "CascadeCorrelation", "FuzzyART", "Hebb",
+    "McCullochPitts", "Perceptron", "ProjectionPursuit", "RBFClassifier", "RBFRegressor",
 ]  # fmt: skip

@@ -10,6 +10,7 @@ There is no target and no error. Put an error signal δ in the place of y, and t
 MLP's update, Δw = η δ x.
 """
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -101,15 +102,15 @@ class Hebb(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
                 rng.shuffle(order)
             before = w.copy()
             associate(w, X, order, rate.now, oja)
-            self.history_.append(float(np.sqrt(w @ w)))
-            if not np.isfinite(self.history_[-1]):
+            self.history_.append(math.sqrt(w @ w))
+            if not math.isfinite(self.history_[-1]):
                 raise FloatingPointError(
                     f'The weights overflowed at lr={rate.now:g}. Use {safe:.2g} or less, or "auto".'
                 )
             y = X @ w
             power = y @ y
             drift = y @ X - power * w  # Oja's steps over all samples, which cancel at the goal
-            self.converged_ = oja and bool(np.hypot.reduce(drift, initial=0) <= self.tol * power)
+            self.converged_ = oja and bool(math.hypot(*drift.tolist()) <= self.tol * power)
             if self.converged_ or self.history_[-1] > LONGEST:
                 break
             rate.observe(w - before)

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
-import numpy as np
-
 from ..extras import require
 
 P = ParamSpec("P")
@@ -31,9 +29,9 @@ class Rate:
     """
 
     def __init__(self, start: float, falls: bool) -> None:
-        self.now, self.falls, self._last_change = float(start), falls, 0.0
+        self.now, self.falls, self._last_change = float(start), falls, None
 
     def observe(self, change: Any) -> None:
-        if self.falls and np.sum(change * self._last_change) < 0:
+        if self.falls and self._last_change is not None and change @ self._last_change < 0:
             self.now /= 2
         self._last_change = change
