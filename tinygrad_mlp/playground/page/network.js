@@ -84,7 +84,8 @@ export class Network {
     byId("neurons").replaceChildren(...this.headings, ...this.columns.flat().map(({ box }) => box), this.errorNode);
     byId("scroller").style.cssText = `--columns: ${sizes.length + 0.5}; --rows: ${Math.max(...sizes)}`;
     this.pointed = null;
-    byId(focused)?.focus();
+    const again = byId(focused);
+    (again?.disabled ? again.parentNode.querySelector(":enabled") : again)?.focus();
     this.arrange();
   }
 
@@ -113,7 +114,7 @@ export class Network {
     const pitch = Math.min((height - top) / rows, 9 * rem);
     const label = Math.min(1.05 * rem, Math.max(0.8 * rem, pitch / 4.5), width / this.columns.length / 6);
     const tile = Math.min(pitch - label - 0.6 * rem, (0.46 * width) / (this.columns.length + 0.5), 5.5 * rem);
-    const edge = Math.max(tile / 2, 2.1 * rem) + 0.2 * rem;
+    const edge = Math.max(tile / 2, Math.min(3 * rem, width / this.columns.length / 3), 1.7 * rem) + 0.2 * rem;
     const errorX = width - 1.3 * rem;
     const gap = (errorX - 2.9 * rem - tile / 2 - edge) / (this.columns.length - 1);
     const middle = top + (height - top - label) / 2;

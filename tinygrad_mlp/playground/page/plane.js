@@ -107,7 +107,7 @@ export class Plane {
     const { reach } = this.setup;
     const [gap, margin] = [reach > 3 ? 5 : 1, look.rem / 3];
     Object.assign(pen, { fillStyle: look.ink, textBaseline: "middle" });
-    const isInside = (pixel) => pixel > 1.8 * look.rem && pixel < size - 1.8 * look.rem;
+    const isInside = (pixel) => pixel > 3 * look.rem && pixel < size - 3 * look.rem;
     for (let tick = -2 * gap; tick <= 2 * gap; tick += gap) {
       const [x, y] = at([tick, tick]);
       const text = String(tick).replace("-", "−");
