@@ -13,6 +13,7 @@ from scipy.special import entr, logit
 
 from ..engine import functions, ops
 from ..engine.node import recording, setting
+from ..engine.transforms import grad
 from ..engine.value import Value
 from ..nn.activations import linear
 
@@ -30,19 +31,18 @@ LINKS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 
 
-def _half_square(v: Any, y: Any, d: Any) -> Any:
-    e = d - y
-    if isinstance(e, Value):
-        e.label = "e"
-    return 0.5 * ops.square(e)
-
-
 #: −log likelihood of one row, constants left out. A family's first link is its default.
-ERRORS: dict[str, dict[str, Callable[[Any, Any, Any], Any]]] = {
-    "gaussian": {"identity": _half_square, "log": _half_square},
-    "binomial": {"logit": lambda v, y, d: d * ops.softplus(-v) + (1 - d) * ops.softplus(v)},
-    "poisson": {"log": lambda v, y, d: y - d * v},
-    "gamma": {"log": lambda v, y, d: d / y + v, "inverse": lambda v, y, d: d * v - ops.log(v)},
+ERRORS: dict[str, dict[str, Callable[[Any, Any], Any]]] = {
+    "gaussian": {
+        "identity": lambda v, d: 0.5 * ops.square(d - v),
+        "log": lambda v, d: 0.5 * ops.square(d - ops.exp(v)),
+    },
+    "binomial": {"logit": lambda v, d: ops.softplus(v) - d * v},
+    "poisson": {"log": lambda v, d: ops.exp(v) - d * v},
+    "gamma": {
+        "log": lambda v, d: d / ops.exp(v) + v,
+        "inverse": lambda v, d: d * v - ops.log(v),
+    },
 }
 
 #: For each family: the variance at mean y, and the error that is left when y = d.
@@ -79,6 +79,11 @@ class Family:
         """Whether the size of the noise must be estimated, or follows from the mean."""
         return self.name in ("gaussian", "gamma")
 
+    @property
+    def is_canonical(self) -> bool:
+        """Whether δ is d − y, up to its sign. The curvature then does not depend on the target."""
+        return self.link != "log" or self.name == "poisson"
+
     def check(self, d: Any) -> Any:
         wrong, wanted = {
             "gaussian": (d != d, ""),
@@ -100,39 +105,59 @@ class Family:
         return LINKS[self.link][0](np.where(y < 1, y, 0.99) if self.link == "logit" else y)
 
     def mean(self, v: Any) -> Any:
-        return LINKS[self.link][1](Value(v)).data
+        return self.activation(v)
 
     def variance(self, y: Any) -> Any:
-        return np.maximum(NOISE[self.name][0](y), np.finfo(float).tiny)
+        return np.maximum(NOISE[self.name][0](y), 1e-300)
 
-    def errors(self, v: Value, d: Any) -> tuple[Value, Value]:
-        """The output and the error of each row, as a graph."""
+    def errors(self, v: Any, d: Any) -> Any:
+        """The error of each row. Given a `Value`, it is a graph."""
+        return ERRORS[self.name][self.link](v, d)
+
+    def shown_errors(self, v: Value, d: Any) -> Any:
+        """The same errors as a textbook writes them, in terms of the output y."""
         y = self.activation(v)
         y.label = y.label or "y"
-        return y, ERRORS[self.name][self.link](v, y, d)
+        if self.name == "gaussian":
+            e = d - y
+            e.label = "e"
+            return 0.5 * ops.square(e)
+        if self.name == "binomial":  # −log y is softplus(−v), which cannot round to log 0
+            return d * (-v).softplus() + (1 - d) * v.softplus()
+        return y - d * y.log() if self.name == "poisson" else d / y + y.log()
 
     def least_errors(self, d: Any) -> Any:
         return NOISE[self.name][1](d)
 
     def deviance(self, v: Any, d: Any, weights: Any = 1.0) -> float:
         """Twice the error beyond that of a perfect fit. For gaussian noise it is Σ (d − y)²."""
-        excess = self.errors(Value(v), d)[1].data - self.least_errors(d)
-        return max(2 * float(np.sum(weights * excess)), 0.0)
+        return max(2 * float(np.sum(weights * (self.errors(v, d) - self.least_errors(d)))), 0.0)
 
-    def null_deviance(self, d: Any, weights: Any = None) -> float:
+    def null_deviance(self, d: Any, weights: Any) -> float:
         """The deviance of predicting the mean target for every row."""
-        if np.ptp(d) == 0:
-            return 0.0
-        v = np.full_like(d, self.net_input(np.average(d, weights=weights)))
-        return self.deviance(v, d, 1.0 if weights is None else weights)
+        v = float(self.net_input(weights @ d / weights.sum()))
+        return self.deviance(v, d, weights) if np.ptp(d) else 0.0
 
-    def slopes(self, net_input: Any, d: Any) -> tuple[Any, Any]:
-        """For each row, δ = −∂E/∂v and the expected ∂²E/∂v², which is φ′(v)² / variance."""
+    def graph(self, net_input: Any, d: Any) -> tuple[Value, Value]:
+        """The net inputs as a leaf, and their errors, ready for `backward`."""
         with setting(recording, True):
             v = Value(net_input)
-            y, errors = self.errors(v, d)
-        ones = np.ones_like(d)
-        y.backward(ones)
-        slope, v.grad = np.array(v.grad), 0.0
-        errors.backward(ones)
-        return -v.grad, slope * (slope / self.variance(y.data))
+            return v, self.errors(v, d)
+
+    def delta(self, net_input: Any, d: Any) -> Any:
+        """δ = −∂E/∂v for each row."""
+        v, errors = self.graph(net_input, d)
+        errors.backward(np.ones_like(d))
+        return -v.grad
+
+    def information(self, v: Any) -> Any:
+        """Each row's ∂²E/∂v², averaged over the targets it might have: φ′(v)² / variance."""
+        y = self.mean(v)
+        return self.variance(y) if self.is_canonical else y * (y / self.variance(y))
+
+    def curvature(self, v: Any, d: Any) -> Any:
+        """Each row's actual ∂²E/∂v², kept above 0 so that Newton's step leads downhill."""
+        if self.is_canonical:
+            return self.information(v)
+        slope = grad(lambda v: self.errors(v, d).sum())
+        return np.maximum(grad(lambda v: slope(v).sum())(v), 1e-3 * self.information(v))

@@ -136,7 +136,7 @@ class GAM(Generalised):
     def loss(self, X: Any, y: Any) -> Value:
         """The error of `net_` that `fit` minimises. Its inputs x are the basis functions,
         and c is each weight's roughness times its curve's λ."""
-        X, d = self._rows(X, y)
+        X, d = self._batch_or_sample(X, y)
         splines, neuron = self.net_.layers
         E: Value = self._error(neuron, splines(X), d) + 0.5 * (self._penalty * neuron.w**2).sum()
         E.label = "E"
@@ -156,8 +156,8 @@ class GAM(Generalised):
         shown = list(self._bases) if feature is None else [self._column(feature)]
         if X is not None:
             X, d = self._rows(X, y)
-            delta, curvature = self._family.slopes(self._net_input(X), self._family.check(d))
-            residuals = delta / np.maximum(curvature, 1e-300)
+            v = self._net_input(X)
+            residuals = self._family.delta(v, self._family.check(d)) / self._family.information(v)
         axes, link = panels(len(shown), ax, "feature"), self._family.link
         label = f"effect on {'' if link == 'identity' else link + ' '}{self._target}"
         for panel, j in zip(axes, shown, strict=True):

@@ -21,7 +21,7 @@ from ..nn import activations
 from .effect_plots import draw_curve
 from .families import Family
 from .regression import Generalised, table
-from .scoring import fisher_scoring, whitening
+from .scoring import irls, whitening
 from .settings import check_counts, check_range
 
 
@@ -64,8 +64,9 @@ class GLM(Generalised):
         penalty = np.zeros((inputs.shape[1],) * 2)
         penalty[1:, 1:] = self.alpha * weights.sum() * basis.T @ basis
         start = np.eye(len(penalty))[0] * family.net_input(np.average(d, weights=weights))
-        found = fisher_scoring(inputs, d, family, penalty, start, self.max_iter, weights)
-        self._record(found, inputs @ found.w, d, weights, "alpha=0.01 gives a finite answer.")
+        found = irls(inputs, d, family, penalty, start, self.max_iter, weights)
+        v = inputs @ found.w
+        self._record(found, v, d, weights, "alpha=0.01 gives a finite answer.")
 
         to_raw = np.block([[np.ones(1), -centre @ basis], [np.zeros((len(basis), 1)), basis]])
         raw, measured = to_raw @ found.w, to_raw.any(axis=1) & self.converged_
@@ -76,7 +77,7 @@ class GLM(Generalised):
         self.intercept_standard_error_, self.standard_errors_ = float(errors[0]), errors[1:]
         self.history_, self.n_iter_ = found.history, len(found.history)
         self.net_ = self._neuron(self.coef_, self.intercept_)
-        self._v_range = np.percentile(inputs @ found.w, [0, 100])
+        self._v_range = v.min(), v.max()
         if not self.alpha:
             outcome = "Each gets the coefficient 0, and the other columns take over its effect."
             self._warn_of_collinearity(np.flatnonzero(basis.any(axis=1)).tolist(), outcome)
@@ -90,7 +91,7 @@ class GLM(Generalised):
 
     def loss(self, X: Any, y: Any, sample_weight: Any = None) -> Value:
         """The error of `net_` that `fit` minimises, for `tg.derive`, `tg.draw` or `backward()`."""
-        X, d = self._rows(X, y)
+        X, d = self._batch_or_sample(X, y)
         weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
         E = self._error(self.net_, X, d, None if sample_weight is None else weights)
         if self.alpha:
@@ -114,7 +115,7 @@ class GLM(Generalised):
         if X is not None:
             X, d = self._rows(X, y)
             points = self._net_input(X), d
-            ends = np.percentile(points[0], [0, 100])
+            ends = points[0].min(), points[0].max()
         ax, v = ax or new_axes(), np.linspace(ends[0], ends[1], 400)
         draw_curve(ax, v, self._family.mean(v), "net input v = w · x + b", self._target, points)
         phi = activations.name(self._family.activation)

@@ -20,7 +20,15 @@ class Candidates:
     """
 
     def __init__(
-        self, X: Any, order: Any, columns: Any, parent: Any, residual: Any, interacts: bool
+        self,
+        X: Any,
+        order: Any,
+        columns: Any,
+        parent: Any,
+        residual: Any,
+        interacts: bool,
+        min_span: int | None,
+        end_span: int | None,
     ) -> None:
         """`order[j]` lists the rows from the largest value of column j to the smallest."""
         rows = order[columns]
@@ -30,13 +38,16 @@ class Candidates:
         self.gaps = -np.diff(x, axis=1)
 
         n, n_in = x.shape[1], X.shape[1]
-        between = max(1, int(-np.log2(-np.log1p(-ALPHA) / (n_in * n)) / 2.5))
-        margin = int(3 - np.log2(ALPHA / n_in)) * (2 if interacts else 1)
+        between = min_span or max(1, int(-np.log2(-np.log1p(-ALPHA) / (n_in * n)) / 2.5))
+        margin = (end_span or int(3 - np.log2(ALPHA / n_in))) * (2 if interacts else 1)
         if not interacts:
             margin = max(1, min(margin, (n - 1) // 2))  # a short column still gets one knot
         first = margin + (n - 1 - 2 * margin) % between // 2
         self.places = np.append(np.arange(first, n - margin, between), n - 1) - 1
         self.knots = x[:, self.places + 1]
+        # Rows that tie with a knot lie on neither side of it, so they do not fill its margins.
+        edges = x[:, [min(margin, n) - 1, -min(margin, n)]]
+        self.allowed = (self.knots < edges[:, :1]) & (self.knots > edges[:, 1:])
 
         mass = np.cumsum(parent[self.rows[:, :-1]] ** 2, axis=1) * self.gaps
         moment = np.cumsum(mass, axis=1)
@@ -64,7 +75,8 @@ class Candidates:
         line_size = np.where(self.size > self.rounding, self.size, np.inf)[:, -1:]
         line_pull, tilt = self.pull[:, -1:], self.overlap / line_size
         size, line_gain = self.size - tilt * self.overlap, line_pull**2 / line_size
-        bend = (self.pull - tilt * line_pull) ** 2 / np.where(size > self.rounding, size, np.inf)
+        size[~self.allowed | (size <= self.rounding)] = np.inf
+        bend = (self.pull - tilt * line_pull) ** 2 / size
         j, k = np.unravel_index(np.argmax(line_gain + bend), bend.shape)
         bends = bool(bend[j, k] > 1e-9 * line_gain[j, 0])
         knot = self.knots[j, k if bends else -1]

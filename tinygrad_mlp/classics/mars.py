@@ -46,7 +46,8 @@ def evaluate(term: Term, X: Any) -> Any:
 
 class MARS(Regression):
     """A term multiplies at most `max_degree` hinges. The forward pass stops at `max_terms`, or
-    when R² rises by less than `tol`. GCV charges `penalty` parameters for each knot.
+    when R² rises by less than `tol`. GCV charges `penalty` parameters for each knot. Knots lie
+    `min_span` rows apart and `end_span` rows from the ends, by default as Friedman advises.
 
     >>> x = np.arange(41.0)
     >>> print(MARS().fit(x[:, None], 3 + 2 * np.maximum(0, x - 20)).formula())
@@ -61,14 +62,18 @@ class MARS(Regression):
         max_terms: int | None = None,
         penalty: float | None = None,
         tol: float = 1e-3,
+        min_span: int | None = None,
+        end_span: int | None = None,
         random_state: Any = None,  # nothing here is random
     ) -> None:
         self.max_degree, self.max_terms, self.penalty = max_degree, max_terms, penalty
+        self.min_span, self.end_span = min_span, end_span
         self.tol, self.random_state = tol, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         check_counts(max_degree=self.max_degree)
-        check_counts(max_terms=1 if self.max_terms is None else self.max_terms)
+        optional = {name: getattr(self, name) for name in ("max_terms", "min_span", "end_span")}
+        check_counts(**{name: count for name, count in optional.items() if count is not None})
         check_range(0, tol=self.tol, penalty=0 if self.penalty is None else self.penalty)
         if (self.max_terms or 0) > MOST_TERMS:
             raise ValueError(f"max_terms={self.max_terms:,} is past the limit of {MOST_TERMS}.")
@@ -93,7 +98,16 @@ class MARS(Regression):
                 if len(term) < self.max_degree and len(free):
                     parent = evaluate(term, X)
                     if np.count_nonzero(parent) > 1:
-                        parents[term] = Candidates(X, order, free, parent, residual, bool(term))
+                        parents[term] = Candidates(
+                            X,
+                            order,
+                            free,
+                            parent,
+                            residual,
+                            bool(term),
+                            self.min_span,
+                            self.end_span,
+                        )
                         for unit in units[: len(terms)]:
                             parents[term].absorb(unit, 0.0)
             searched = len(terms)

@@ -31,8 +31,8 @@ MOST_WEIGHTS = 2000
 
 
 def _merit(ridges: Ridges) -> float:
-    """A term has to earn its place: 1% off the score, and 0.001% of the targets' variance."""
-    return (ridges.score + 1e-3) / 0.99 ** len(ridges.curves)
+    """A term has to earn its place: 1% off the score, and 0.01% of the targets' variance."""
+    return (ridges.score + 0.01) / 0.99 ** len(ridges.curves)
 
 
 class ProjectionPursuit(Regression):
@@ -134,7 +134,7 @@ class ProjectionPursuit(Regression):
 
     def loss(self, X: Any, y: Any) -> Value:
         """½ Σ (d − y)² of `net_`. Its gradient by W1 is what turns the directions."""
-        X, d = self._rows(X, y)
+        X, d = self._batch_or_sample(X, y)
         return losses.half_sse(self.net_(X), d)
 
     def _loadings(self) -> Any:

@@ -66,6 +66,11 @@ class Regression(RegressorMixin, BaseEstimator):
             raise ValueError(f"The target in row {np.isfinite(d).argmin()} is missing or infinite.")
         return X, d
 
+    def _batch_or_sample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        if np.ndim(X) != 1 or np.ndim(y):
+            return self._rows(X, y)
+        return self._rows(X.to_frame().T if hasattr(X, "to_frame") else [X], [y])
+
     def _inputs(self, X: Any) -> Any:
         check_is_fitted(self)
         return validate_data(self, X, reset=False, dtype=np.float64)
@@ -127,7 +132,7 @@ class Generalised(Regression):
 
     def _error(self, neuron: Neuron, inputs: Any, d: Any, weights: Any = None) -> Value:
         v = fire(neuron.w, inputs, neuron.b, linear)
-        errors = self._family.errors(v, self._family.check(d))[1]
+        errors = self._family.shown_errors(v, self._family.check(d))
         E: Value = (errors if weights is None else weights * errors).sum()
         return E
 
@@ -157,8 +162,10 @@ class Generalised(Regression):
                 stacklevel=3,
             )
         elif not self.converged_:
+            steps = len(solution.history)
+            cure = "Raise max_iter." if steps == self.max_iter else "No step lowers the error."
             warnings.warn(
-                f"The fit had not converged after max_iter={self.max_iter} steps. Raise max_iter.",
+                f"The fit had not converged after {steps} steps. {cure}",
                 ConvergenceWarning,
                 stacklevel=3,
             )

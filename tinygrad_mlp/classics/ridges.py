@@ -14,6 +14,7 @@ from .splines import Splines, combined, spline_basis
 
 STIFFNESS = np.logspace(3, -7, 51)[:, None]  # the λs to try, relative to the gentlest wiggle
 GENTLE = 15  # the row at which that wiggle is halved
+ROWS_TO_SCOUT = 300  # for each input: as many rows as it takes to choose a starting direction
 DECAY = 1e-6  # so that terms with the same direction can share one straight line
 
 
@@ -126,6 +127,12 @@ class Pursuit:
     def extend(self, ridges: Ridges | None, rng: Any) -> Ridges:
         """Add a term. Its direction is the most promising of several: that of the linear fit,
         those in which the residual curves most (Li 1992), and some at random."""
+        if len(self.d) > (enough := ROWS_TO_SCOUT * max(10, self.Z.shape[1])):
+            rows = rng.choice(len(self.d), enough, replace=False)
+            Z, d = self.Z[rows], self.d[rows]
+            scout = replace(self, Z=Z, d=d - d.mean())
+            found = scout.extend(ridges and scout.smooth(ridges.directions, ridges.stiffness), rng)
+            return self.smooth(found.directions, found.stiffness)
         residual = self.d - ridges.outputs.sum(axis=1) if ridges else self.d
         directions, stiffness = (ridges.directions, ridges.stiffness) if ridges else ([], [])
         slope = residual @ self.Z / len(residual)

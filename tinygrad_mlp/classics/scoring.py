@@ -1,9 +1,11 @@
-"""Fisher scoring: Newton's method for one neuron, with the curvature replaced by its mean.
+"""Newton's method for one neuron, and the linear algebra that keeps it accurate.
 
     Δw = (Xᵀ C X + P)⁻¹ (Xᵀ δ − P w)
 
-The engine supplies δ = −∂E/∂v and the curvature C of each row. P is a penalty on the weights.
-Each step solves a weighted least-squares problem, hence the other name, IRLS.
+The engine supplies δ = −∂E/∂v and the curvature C = ∂²E/∂v² of each row. P is a penalty on the
+weights. Each step solves a weighted least-squares problem, hence the name IRLS. With a canonical
+link it is also Fisher scoring. With another, Fisher's mean curvature would converge slowly, so it
+serves only for the standard errors.
 """
 
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.value import Value
 from .families import Family
 
 
@@ -35,37 +38,50 @@ def inverse(matrix: Any) -> Any:
 
 
 @np.errstate(all="ignore")  # a step too far overflows, and is then halved
-def fisher_scoring(
+def irls(
     X: Any, d: Any, family: Family, penalty: Any, w: Any, max_iter: int, weights: Any = 1.0
 ) -> Solution:
     """Minimise deviance + wᵀPw, from the given `w`."""
 
-    def objective(w: Any) -> float:
-        return family.deviance(X @ w, d, weights) + float(w @ penalty @ w)
+    least, weights = family.least_errors(d), weights * np.ones_like(d)
 
-    history, now, stopped_because = [], objective(w), "max_iter"
-    floor = 1e-6 * now if family.has_dispersion else float(np.mean(weights))
-    rounding = 1e-14 * np.sum(weights * abs(family.least_errors(d)))
-    for _ in range(max_iter):
-        v = X @ w
-        delta, curvature = family.slopes(v, d)
+    def forward(w: Any) -> tuple[Value, Value, float, float]:
+        v, errors = family.graph(X @ w, d)
+        deviance = max(2 * float(weights @ (errors.data - least)), 0.0)
+        return v, errors, deviance, deviance + float(w @ penalty @ w)
+
+    def gram(curvature: Any) -> Any:
         weighted = X * np.sqrt(weights * curvature)[:, None]
-        information = weighted.T @ weighted
+        return weighted.T @ weighted
+
+    v, errors, deviance, now = forward(w)
+    history, stopped_because = [], "max_iter"
+    floor = 1e-6 * now if family.has_dispersion else float(weights.mean())
+    for _ in range(max_iter):
+        errors.backward(weights)
+        downhill, net_input = -v.grad @ X - penalty @ w, v.data
+        information = gram(family.curvature(net_input, d))
         covariance = inverse(information + penalty)
-        downhill = (weights * delta) @ X - penalty @ w
-        step = covariance @ downhill
-        for size in 0.5 ** np.arange(60):
-            if (after := objective(w + size * step)) <= now * (1 + 1e-14) + rounding:
-                w, now = w + size * step, after
+        step, rounding = covariance @ downhill, 1e-14 * (now + weights @ abs(errors.data))
+        for halvings in range(60):
+            trial = forward(moved := w + step / 2**halvings)
+            if trial[-1] <= now + rounding:
                 break
+        else:
+            break  # no step leads downhill
+        w, (v, errors, deviance, now) = moved, trial
         history.append(now)
         reach = np.abs(X @ step).max()
-        if step @ downhill <= 1e-13 * (now + floor) or reach <= 1e-13 * np.abs(v).max():
+        if step @ downhill <= 1e-13 * (now + floor) or reach <= 1e-13 * np.abs(net_input).max():
             # With nothing left to gain, a long step can only be chasing an output of 0 or 1.
-            runs_away = family.link in ("log", "logit") and reach > 0.5
+            # So can a weight that has lost all its curvature.
+            flat = np.max(np.diag(covariance) * np.diag(information)) > 1e13
+            runs_away = family.link in ("log", "logit") and (reach > 0.5 or flat)
             stopped_because = "separated" if runs_away else "converged"
             break
-    deviance = family.deviance(X @ w, d, weights)
+    if not family.is_canonical:
+        information = gram(family.information(v.data))
+        covariance = inverse(information + penalty)
     return Solution(w, deviance, information, covariance, history, stopped_because)
 
 
@@ -76,7 +92,8 @@ def triangle(X: Any) -> Any:
 
 def independent_columns(X: Any, least: Any) -> list[int]:
     """Left to right, each column that lies further than `least` from the span of those kept."""
-    rest, kept = triangle(X), []
+    rest = triangle(X)
+    kept: list[int] = []
     for j, threshold in enumerate(np.broadcast_to(least, X.shape[1])):
         distance = np.linalg.norm(rest[:, j])
         if distance > threshold and len(kept) < len(rest):

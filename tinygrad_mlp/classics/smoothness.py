@@ -1,6 +1,7 @@
 """How hard to penalise each curve of a GAM: the choice that should predict new rows best."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.optimize import minimize
 
 from .families import Family
 from .regression import gcv
-from .scoring import Solution, fisher_scoring, inverse
+from .scoring import Solution, inverse, irls
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Smoothness:
 
     def solve(self, log_lambda: Any, w: Any) -> tuple[Solution, float]:
         penalty = np.diag(np.exp(log_lambda) @ self.roughness)
-        found = fisher_scoring(self.X, self.d, self.family, penalty, w, self.max_iter)
+        found = irls(self.X, self.d, self.family, penalty, w, self.max_iter)
         return found, self.score(found.deviance, found.freedom.sum())
 
     def search(self) -> tuple[Solution, Any, list[float]]:
@@ -41,7 +42,7 @@ class Smoothness:
         gaussian noise. It moves towards them only as far as the true score improves.
         """
         w = np.eye(self.X.shape[1])[0] * self.family.net_input(self.d.mean())
-        information = self.family.slopes(self.X @ w, self.d)[1].sum()
+        information = self.family.information(self.X @ w).sum()
         costs = [row[row > 0] if row.any() else np.ones(1) for row in self.roughness]
         # From a curve that keeps every wiggle to one that is straight, to within rounding.
         bounds = np.log([[1e-5 / c.max(), 1e7 / c.min()] for c in costs]).reshape(-1, 2)
@@ -64,16 +65,21 @@ class Smoothness:
         return best, np.exp(log_lambda), history
 
     def propose(self, at: Solution, log_lambda: Any, bounds: Any) -> Any:
-        downhill = self.family.slopes(self.X @ at.w, self.d)[0] @ self.X
-        return minimize(
+        downhill = self.family.delta(self.X @ at.w, self.d) @ self.X
+        descend = partial(
+            minimize,
             self.quadratic_model,
-            log_lambda,
             args=(at, downhill),
             jac=True,
             method="L-BFGS-B",
             bounds=bounds,
-            options={"ftol": 1e-10, "gtol": 1e-5},
-        ).x
+            options={"ftol": 1e-9, "gtol": 1e-4},
+        )
+        # The score is flat where a curve is all but straight, or all but free. A descent that
+        # lands there stays there, so try again from just inside.
+        first = descend(log_lambda)
+        second = descend(np.clip(first.x, *(bounds + np.log([1e6, 1e-7])).T))
+        return first.x if first.fun <= second.fun else second.x
 
     def quadratic_model(self, log_lambda: Any, at: Solution, downhill: Any) -> tuple[float, Any]:
         """n log(score) if the curvature stayed as it is, and its gradient by log λ (Wood 2004)."""
