@@ -14,6 +14,7 @@ from .tables import columns
 from .tables.problem import Problem
 from .tables.reading import Reader
 from .text import counted
+from .training.fit import check_count
 from .training.plots import COLOURS
 from .training.recipe import Recipe
 from .training.task import outputs
@@ -137,6 +138,8 @@ def search(
     """
     joblib, selection = require("joblib", "all"), require("sklearn.model_selection", "all")
     base = replace(Recipe(**settings), progress=False)
+    for depth in (depths := list(depths)):
+        check_count("A depth", depth, least=0)
     shapes = dict.fromkeys((w,) * d if w else () for d, w in product(depths, widths))
     recipes = [replace(base, layers=x, weight_decay=d) for x, d in product(shapes, weight_decays)]
     if not recipes:

@@ -16,7 +16,7 @@ def rounded(x: float, digits: int) -> str:
 
 
 def counted(count: SupportsInt, noun: str) -> str:
-    return f"{int(count):,} {noun}{'s' * (count != 1)}"
+    return f"{int(count):,} {noun}{'s' * (int(count) != 1)}"
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:

@@ -20,6 +20,7 @@ _DATE = re.compile(
     r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+(\d\d?\W+)?\d{2,4}\b|\d\d?:\d\d",
     re.I,
 )
+_WITH_UNIT = re.compile(r"-?[\d.,]+ ?[^\d]{1,8}")
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])id$|^id[\W_]|^(row\.?names|index|no\.?|#|unnamed: 0)$|"
     r"(sample|row|case|serial|record|subject|patient|student|phone)[\W_]*(number|no|nr|id)\.?$)"
@@ -186,6 +187,8 @@ def _unusable_words(name: str, counts: dict[str, int]) -> str:
     some, total = list(counts)[:: 1 + len(counts) // 200], sum(counts.values())
     if np.mean([bool(_DATE.match(word)) for word in some]) > 0.8:
         return "it holds dates or times"
+    if len(counts) > 12 and np.mean([bool(_WITH_UNIT.fullmatch(word)) for word in some]) > 0.8:
+        return f"its numbers have units, as in {some[0]!r}; put the unit in the header instead"
     is_prose = np.mean([len(word.split()) for word in some]) >= 4
     if is_prose and np.mean([count <= 2 for count in counts.values()]) > 1 / 3:
         return "it is free text"

@@ -68,8 +68,11 @@ def find_start(rows: Sequence[Row], wanted: Collection[str]) -> tuple[int | None
         if sum(bool(readings(row[k])) for row in body) > sum(is_word(row[k]) for row in body)
     ]
 
+    def is_full(row: Row) -> bool:
+        return 2 * sum(not is_blank(cell) for cell in row) > width
+
     def is_data(row: Row) -> bool:
-        if len(row) != width or _counts_columns(row):
+        if len(row) != width or not is_full(row) or _counts_columns(row):
             return False
         if numeric:
             words = sum(is_word(row[k]) for k in numeric)
@@ -82,22 +85,18 @@ def find_start(rows: Sequence[Row], wanted: Collection[str]) -> tuple[int | None
 
     top = range(min(len(rows), 40))
     matches = [len(keys.intersection(map(name_key, rows[k]))) if keys else 0 for k in top]
+    start = next((k for k in top if is_data(rows[k])), 0)
     if any(matches):
         header = max(top, key=lambda k: (matches[k], wordiness(k)))
-        start = header + 1
-        while (
-            numeric and start < min(header + 3, len(rows) - 1) and _is_units(rows[start], numeric)
-        ):
-            start += 1
-        return header, start
-    start = next((k for k in top if is_data(rows[k])), 0)
-    named = [k for k in range(start) if 2 * sum(not is_blank(x) for x in rows[k]) > width]
-    if named:
-        return max(named, key=lambda k: (len(rows[k]) == width, wordiness(k))), start
-    # What is left above the data is a title, unless it fills a row of the table.
-    return None, next(
-        (k for k in range(start) if sum(map(bool, rows[k])) > 1 and len(rows[k]) == width), start
-    )
+    elif named := [k for k in range(start) if is_full(rows[k])]:
+        header = max(named, key=lambda k: (len(rows[k]) == width, wordiness(k)))
+    else:  # what stands above the data is a title, unless it is laid out like a row
+        laid_out = (k for k in range(start) if len(rows[k]) == width and any(rows[k][1:]))
+        return None, next(laid_out, start)
+    start = header + 1
+    while start < min(header + 3, len(rows) - 1) and _is_units(rows[start], numeric):
+        start += 1
+    return header, start
 
 
 def names(header: Row | None, body: Sequence[Row]) -> list[str]:

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+import tinygrad_mlp as tg
+from tinygrad_mlp import nn
+
+X = np.random.default_rng(0).normal(size=(5, 3))
+
+
+def test_layers_are_matched_in_order_whatever_the_order_of_the_keys():
+    source, net = nn.MLP(3, [3] * 7, seed=0), nn.MLP(3, [3] * 7, seed=1)
+    state = {}
+    for k, layer in enumerate(source.layers):
+        layer.b.data += k
+        state |= {f"{2 * k}.weight": layer.W.data, f"{2 * k}.bias": layer.b.data}
+    tg.load_state_dict(net, dict(sorted(state.items())))
+    assert np.array_equal(net(X).data, source(X).data)
+
+
+@pytest.mark.parametrize(
+    ("state", "cause"),
+    [
+        ({"0.weight": np.ones((3, 2)), "0.bias": np.ones(2)}, "have shapes"),
+        ({"0.weight": np.ones((2, 3))}, "have shapes"),
+        ({"0.weight": np.ones((2, 3)), "1.running_mean": np.ones(2)}, "running_mean"),
+    ],
+)
+def test_weights_that_do_not_fit_change_nothing(state, cause):
+    net = nn.MLP(3, [2], seed=0)
+    with pytest.raises(ValueError, match=cause):
+        tg.load_state_dict(net, state)
+    assert np.array_equal(net(X).data, nn.MLP(3, [2], seed=0)(X).data)
+
+
+def test_pytorch_computes_the_same_in_both_directions():
+    torch = pytest.importorskip("torch")
+    inner = nn.MLP(3, [4, 4, 4, 4], ["relu", "sigmoid", "softplus", "tanh"], seed=0)
+    net = nn.Sequential(inner, nn.Dropout(), nn.Layer(4, 2, "softmax", bias=False, seed=0)).eval()
+    twin = tg.to_torch(net)
+    np.testing.assert_allclose(twin(torch.tensor(X)).detach(), net(X).data)
+
+    theirs = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Tanh(), torch.nn.Linear(4, 2))
+    ours = nn.MLP(3, [4, 2], seed=0)
+    tg.load_state_dict(ours, theirs.state_dict())
+    np.testing.assert_allclose(theirs.double()(torch.tensor(X)).detach(), ours(X).data)
+    theirs.load_state_dict(tg.to_torch(ours := nn.MLP(3, [4, 2], seed=1)).state_dict())
+    np.testing.assert_allclose(theirs(torch.tensor(X)).detach(), ours(X).data)
+    with pytest.raises(ValueError, match="gaussian"):
+        tg.to_torch(nn.MLP(3, [2, 1], "gaussian"))
