@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 
 import tinygrad_mlp as tg
 from tinygrad_mlp.classics import RBFClassifier, RBFRegressor
-from tinygrad_mlp.classics.ridge import ridge
+from tinygrad_mlp.classics.parts.least_squares import penalised_least_squares
 
 
 @pytest.mark.parametrize("rows", [100, 9000])
@@ -33,7 +33,7 @@ def test_the_penalty_minimises_generalised_cross_validation():
         hat = Ridge(alpha).fit(H, np.eye(40)).predict(H)
         return np.sum((D - hat @ D) ** 2) / (40 - np.trace(hat)) ** 2
 
-    alpha = ridge(lambda x: x, H, D, "auto")[2]
+    alpha = penalised_least_squares(lambda x: x, H, D, "auto")[2]
     assert gcv(alpha) < min(gcv(alpha * 2), gcv(alpha / 2))
 
 

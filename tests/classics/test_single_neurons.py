@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import tinygrad_mlp as tg
 from tinygrad_mlp.classics import Adaline, Hebb, McCullochPitts, Perceptron
-from tinygrad_mlp.classics.separability import is_separable
+from tinygrad_mlp.classics.parts.separability import is_separable
 
 unfinished = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 BITS, XOR = tg.datasets.xor()

@@ -18,12 +18,14 @@ from .glm import GLM
 from .hebb import Hebb
 from .mars import MARS
 from .mcculloch_pitts import McCullochPitts
+from .parts.cautions import CollinearityWarning, ExtrapolationWarning, SeparationWarning
 from .perceptron import Perceptron
 from .projection_pursuit import ProjectionPursuit
 from .rbf import RBFClassifier, RBFRegressor
 from .som import SOM
 
 __all__ = [
-    "ART1", "GAM", "GLM", "MARS", "SOM", "Adaline", "CascadeCorrelation", "FuzzyART", "Hebb",
-    "McCullochPitts", "Perceptron", "ProjectionPursuit", "RBFClassifier", "RBFRegressor",
+    "ART1", "GAM", "GLM", "MARS", "SOM", "Adaline", "CascadeCorrelation", "CollinearityWarning",
+    "ExtrapolationWarning", "FuzzyART", "Hebb", "McCullochPitts", "Perceptron", "ProjectionPursuit",
+    "RBFClassifier", "RBFRegressor", "SeparationWarning",
 ]  # fmt: skip

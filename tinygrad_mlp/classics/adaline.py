@@ -21,10 +21,13 @@ from ..compiler.numba_step import NumbaSource
 from ..compiler.numpy_step import NumpyMachine
 from ..compiler.tracing import TracedStep
 from ..engine.value import Value
-from .base import LinearClassifier, warn_unfinished
-from .online import Rate
-from .scaling import Scaling, principal_axes
-from .settings import check_choice, check_counts, check_positive, check_range, is_auto
+from .parts.cautions import warn_unfinished
+from .parts.linear_algebra import whitening
+from .parts.model import with_weights
+from .parts.neural import LinearClassifier
+from .parts.online import Rate
+from .parts.rescaling import Rescaling
+from .parts.settings import check_choice, check_counts, check_positive, check_range, is_auto
 
 
 @lru_cache(maxsize=32)
@@ -86,16 +89,15 @@ class Adaline(LinearClassifier):
         check_counts(max_iter=self.max_iter)
         check_range(0, tol=self.tol)
         X, D = self._start(X, y)
-        scaling = Scaling.standard(X, self.whiten)
-        Z = scaling(X)
         if self.whiten:
-            spreads, axes = principal_axes(Z)
-            whitener = axes / np.where(spreads > 0, spreads, np.inf)
+            scaling = Rescaling.standard(X)
+            Z = scaling(X)
+            whitener = whitening(Z, np.ones(len(Z)), tol=1e-7)[1]
+            whitener = np.pad(whitener, [(0, 0), (0, X.shape[1] - whitener.shape[1])])
             W, b = self._descend(Z @ whitener, D)
-            W = W @ whitener.T
+            self.net_ = with_weights(*scaling.absorbed(W @ whitener.T, b))
         else:
-            W, b = self._descend(Z, D)
-        self._keep(*scaling.absorbed(W, b))
+            self.net_ = with_weights(*self._descend(X, D))
         self.n_iter_ = len(self.history_)
         if not self.converged_:
             warn_unfinished(

@@ -18,8 +18,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..extras import new_axes
-from .resonance import Resonance
-from .settings import check_range
+from .parts.resonance import Resonance
+from .parts.settings import check_range
 
 MOST_SHOWN = 40
 

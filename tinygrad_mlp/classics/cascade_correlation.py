@@ -25,9 +25,11 @@ from ..engine.functions import concatenate
 from ..engine.node import recording, setting
 from ..engine.value import Value
 from ..nn.setup import renumber
-from .base import Classifier, warn_unfinished
-from .scaling import Scaling
-from .settings import check_counts
+from .parts.cautions import warn_unfinished
+from .parts.model import load
+from .parts.neural import Classifier
+from .parts.rescaling import Rescaling
+from .parts.settings import check_counts
 
 #: As in the paper, an output is right once it is within 0.4 of its target, 0 or 1.
 MARGIN = logit(0.6)
@@ -41,12 +43,9 @@ class Cascade(nn.Module):
     It is built from rows of weights that begin with the bias.
     """
 
-    def __init__(self, scaling: Scaling, hidden: list[Any], output: Any) -> None:
-        def layer(W: Any, activation: str) -> nn.Layer:
-            made = nn.Layer(W.shape[1] - 1, len(W), activation)
-            weights, bias = made.parameters()
-            weights.data, bias.data = W[:, 1:], W[:, 0]
-            return made
+    def __init__(self, scaling: Rescaling, hidden: list[Any], output: Any) -> None:
+        def layer(W: Any, activation: str) -> Any:
+            return load(nn.Layer(W.shape[1] - 1, len(W), activation), W[:, 1:], W[:, 0])
 
         self.scaling = scaling
         self.hidden, self.output = [layer(w[None], "tanh") for w in hidden], layer(output, "linear")
@@ -105,7 +104,7 @@ class CascadeCorrelation(Classifier):
         check_counts(0, max_hidden=self.max_hidden)
         check_counts(pool=self.pool, patience=self.patience, max_epochs=self.max_epochs)
         X, D = self._start(X, y)
-        scaling, rng = Scaling.standard(X), check_random_state(self.random_state)
+        scaling, rng = Rescaling.standard(X), check_random_state(self.random_state)
         # Frozen units never change their answers, so each is worked out once and kept as a row.
         # Samples run along the rows, here and in D, which suits these thin products best.
         H, D = np.array([np.ones(len(X)), *scaling(X).T]), D.T.copy()

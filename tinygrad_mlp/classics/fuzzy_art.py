@@ -20,9 +20,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..extras import new_axes
 from ..training.plots import COLOURS
-from .resonance import Resonance
-from .scaling import Scaling
-from .settings import check_positive, check_range
+from .parts.rescaling import Rescaling
+from .parts.resonance import Resonance
+from .parts.settings import check_positive, check_range
 
 
 class FuzzyART(Resonance):
@@ -75,7 +75,7 @@ class FuzzyART(Resonance):
         low, high = (np.broadcast_to(np.asarray(end, float), X.shape[1]) for end in ends)
         if self.bounds is not None and not (np.isfinite(high - low) & (low < high)).all():
             raise ValueError(f"bounds must be finite, with low below high, not {self.bounds!r}.")
-        self._scaling = Scaling(low, np.where(high > low, high - low, 1.0))
+        self._scaling = Rescaling(low, np.where(high > low, high - low, 1.0))
 
     def _code(self, X: Any) -> tuple[Any, Any]:
         # Nothing is clipped, so a row far outside the bounds is as new as it looks.

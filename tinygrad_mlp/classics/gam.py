@@ -16,14 +16,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..engine.value import Value
 from ..nn import Module, Sequential
+from ..text import listed
 from ..training.plots import COLOURS
-from .effect_plots import draw_curve, one_or_all, panels
-from .families import Family
-from .regression import Generalised, gcv, table
-from .scoring import independent_columns
-from .settings import check_counts, check_range
-from .smoothness import Smoothness
-from .splines import combined, spline_basis
+from .parts.effect_plots import draw_curve, one_or_all, panels
+from .parts.families import Family
+from .parts.generalised import Generalised
+from .parts.least_squares import gcv
+from .parts.linear_algebra import independent_columns
+from .parts.model import with_weights
+from .parts.settings import check_counts, check_range
+from .parts.smoothness_search import Smoothness
+from .parts.splines import combined, spline_basis
+from .parts.statistical import table
 
 MOST_WEIGHTS = 2000
 
@@ -83,7 +87,8 @@ class GAM(Generalised):
         )
         self.gcv_ = float(gcv(self.deviance_, self.df_cost * self.edf_, len(d)))
         self.n_iter_, self._penalty = len(self.history_), (self.lambdas_ @ roughness)[1:]
-        self.net_ = Sequential(SplineLayer(self._bases), self._neuron(self.coef_, self.intercept_))
+        neuron = with_weights(self.coef_[None], self.intercept_, self._family.activation)
+        self.net_ = Sequential(SplineLayer(self._bases), neuron)
         return self
 
     def _expand(self, X: Any) -> tuple[Any, Any]:
@@ -120,7 +125,7 @@ class GAM(Generalised):
         return self.intercept_ + sum(curves)
 
     def predict(self, X: Any) -> Any:
-        X = self._inputs(X)
+        X = self._rows(X)
         self._warn_if_far(X, self._bases)
         return self._mean(X)
 
@@ -146,7 +151,13 @@ class GAM(Generalised):
         """The degrees of freedom of each curve: 1 is a straight line."""
         check_is_fitted(self)
         rows = zip(self._names, self.feature_edf_.round(2), strict=True)
-        return f"{self._heading()}, GCV {self.gcv_:.6g}\n\n" + table(["", "edf"], rows)
+        score = "GCV" if self._family.has_dispersion else "1 + UBRE"
+        parts = [f"{self._heading()}, {score} {self.gcv_:.6g}", table(["", "edf"], rows)]
+        if full := np.compress(
+            self.feature_edf_ > 0.97 * max(self.n_knots - 1, 2), self._names
+        ).tolist():
+            parts.append(f"At the limit of n_knots, so try more: {listed(full)}.")
+        return "\n\n".join(parts + self._footnotes())
 
     def plot(
         self, X: Any = None, y: Any = None, feature: int | str | None = None, ax: Any = None
@@ -155,7 +166,7 @@ class GAM(Generalised):
         check_is_fitted(self)
         shown = list(self._bases) if feature is None else [self._column(feature)]
         if X is not None:
-            X, d = self._rows(X, y)
+            X, d = self._pairs(X, y)
             v = self._net_input(X)
             residuals = self._family.delta(v, self._family.check(d)) / self._family.information(v)
         axes, link = panels(len(shown), ax, "feature"), self._family.link

@@ -12,17 +12,20 @@ the GLM takes a few of Newton's.
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import stdtr
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
 from ..engine.value import Value
 from ..extras import new_axes
 from ..nn import activations
-from .effect_plots import draw_curve
-from .families import Family
-from .regression import Generalised, table
-from .scoring import irls, whitening
-from .settings import check_counts, check_range
+from .parts.effect_plots import draw_curve
+from .parts.families import Family
+from .parts.generalised import Generalised
+from .parts.irls import irls
+from .parts.linear_algebra import whitening
+from .parts.model import with_weights
+from .parts.settings import check_counts, check_range
+from .parts.statistical import table
 
 
 class GLM(Generalised):
@@ -63,7 +66,7 @@ class GLM(Generalised):
         inputs = np.column_stack([np.ones(len(X)), (X - centre) @ basis])
         penalty = np.zeros((inputs.shape[1],) * 2)
         penalty[1:, 1:] = self.alpha * weights.sum() * basis.T @ basis
-        start = np.eye(len(penalty))[0] * family.net_input(np.average(d, weights=weights))
+        start = np.eye(len(penalty))[0] * family.start(d, weights)
         found = irls(inputs, d, family, penalty, start, self.max_iter, weights)
         v = inputs @ found.w
         self._record(found, v, d, weights, "alpha=0.01 gives a finite answer.")
@@ -76,7 +79,7 @@ class GLM(Generalised):
         self.intercept_, self.coef_ = float(raw[0]), raw[1:]
         self.intercept_standard_error_, self.standard_errors_ = float(errors[0]), errors[1:]
         self.history_, self.n_iter_ = found.history, len(found.history)
-        self.net_ = self._neuron(self.coef_, self.intercept_)
+        self.net_ = with_weights(self.coef_[None], self.intercept_, family.activation)
         self._v_range = v.min(), v.max()
         if not self.alpha:
             outcome = "Each gets the coefficient 0, and the other columns take over its effect."
@@ -87,7 +90,7 @@ class GLM(Generalised):
         return X @ self.coef_ + self.intercept_
 
     def predict(self, X: Any) -> Any:
-        return self._mean(self._inputs(X))
+        return self._mean(self._rows(X))
 
     def loss(self, X: Any, y: Any, sample_weight: Any = None) -> Value:
         """The error of `net_` that `fit` minimises, for `tg.derive`, `tg.draw` or `backward()`."""
@@ -100,20 +103,27 @@ class GLM(Generalised):
         return E
 
     def summary(self) -> str:
-        """Each coefficient with its standard error, and Wald's z test of whether it is 0."""
+        """Each coefficient with its standard error, and Wald's test of whether it is 0.
+
+        As in R, that is a t test where the dispersion is estimated, and otherwise a z test.
+        """
         check_is_fitted(self)
         w, errors = np.r_[self.intercept_, self.coef_], np.sqrt(np.diag(self.covariance_))
         with np.errstate(all="ignore"):
             z = w / errors
-        rows = zip(["intercept", *self._names], w, errors, z, 2 * ndtr(-abs(z)), strict=True)
-        return f"{self._heading()}\n\n" + table(["", "coefficient", "std. error", "z", "p"], rows)
+        test, freedom = ("t", self._spare) if self._family.has_dispersion else ("z", np.inf)
+        rows = zip(
+            ["intercept", *self._names], w, errors, z, 2 * stdtr(freedom, -abs(z)), strict=True
+        )
+        body = table(["", "coefficient", "std. error", test, "p"], rows)
+        return "\n\n".join([self._heading(), body, *self._footnotes()])
 
     def plot(self, X: Any = None, y: Any = None, ax: Any = None) -> Any:
         """The neuron's activation against its net input, through the targets if they are given."""
         check_is_fitted(self)
         points, ends = None, self._v_range
         if X is not None:
-            X, d = self._rows(X, y)
+            X, d = self._pairs(X, y)
             points = self._net_input(X), d
             ends = points[0].min(), points[0].max()
         ax, v = ax or new_axes(), np.linspace(ends[0], ends[1], 400)

@@ -20,10 +20,11 @@ from sklearn.utils.validation import validate_data
 
 from ..extras import new_axes
 from ..training.plots import COLOURS
-from .base import Model, warn_unfinished
-from .online import Rate, compiled
-from .scaling import Scaling
-from .settings import check_choice, check_counts, check_positive, check_range, is_auto
+from .parts.cautions import warn_unfinished
+from .parts.model import Model
+from .parts.online import Rate, compiled
+from .parts.rescaling import Rescaling, check_spans
+from .parts.settings import check_choice, check_counts, check_positive, check_range, is_auto
 
 #: The plain rule is stopped at this length, well before it overflows.
 LONGEST = 1e12
@@ -89,8 +90,9 @@ class Hebb(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         check_counts(max_iter=self.max_iter)
         check_range(0, tol=self.tol)
         X = validate_data(self, X, dtype=float, order="C")
-        self.mean_, rng = Scaling.standard(X).centre, check_random_state(self.random_state)
+        self.mean_, rng = Rescaling.standard(X).centre, check_random_state(self.random_state)
         X, oja = X - self.mean_, self.rule == "oja"
+        check_spans(X=np.ptp(X))
         sizes = np.einsum("ni,ni->n", X, X)
         # The plain rule gets a gentler rate, at which w grows by less than half in an epoch.
         safe = 0.4 / ((sizes.max() if oja else sizes.sum()) or 1.0)

@@ -16,11 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 from ..nn import MLP
 from ..text import rounded
 from ..training.plots import COLOURS
-from .effect_plots import draw_curve, one_or_all, panels
-from .hinges import Candidates
-from .regression import Regression, gcv
-from .scoring import triangle
-from .settings import check_counts, check_range
+from .parts.effect_plots import draw_curve, one_or_all, panels
+from .parts.knot_search import Candidates
+from .parts.least_squares import gcv
+from .parts.linear_algebra import triangle
+from .parts.model import load
+from .parts.settings import check_counts, check_range
+from .parts.statistical import Regression
 
 MOST_TERMS = 500
 
@@ -80,7 +82,7 @@ class MARS(Regression):
         X, d = self._training_data(X, y)
         terms = self._grow(X, d - d.mean() if np.ptp(d) else 0 * d)
         self._prune(terms, X, d)
-        self._typical = np.median(X, axis=0)
+        self._typical, self._span = np.median(X, axis=0), float(np.ptp(d)) or np.inf
         return self
 
     def _grow(self, X: Any, residual: Any) -> list[Term]:
@@ -98,16 +100,8 @@ class MARS(Regression):
                 if len(term) < self.max_degree and len(free):
                     parent = evaluate(term, X)
                     if np.count_nonzero(parent) > 1:
-                        parents[term] = Candidates(
-                            X,
-                            order,
-                            free,
-                            parent,
-                            residual,
-                            bool(term),
-                            self.min_span,
-                            self.end_span,
-                        )
+                        spans = bool(term), self.min_span, self.end_span
+                        parents[term] = Candidates(X, order, free, parent, residual, *spans)
                         for unit in units[: len(terms)]:
                             parents[term].absorb(unit, 0.0)
             searched = len(terms)
@@ -159,7 +153,7 @@ class MARS(Regression):
         return sum(parts, np.full(len(X), self.intercept_))
 
     def predict(self, X: Any) -> Any:
-        X = self._inputs(X)
+        X = self._rows(X)
         self._warn_if_far(X, self._used)
         return self._output(X)
 
@@ -177,28 +171,31 @@ class MARS(Regression):
         features, knots, signs, w = map(np.array, zip(*units or [(0, 0, 0, 0)], strict=True))
         net = MLP(self.n_features_in_, [len(w), 1], activation="relu", seed=0)
         hidden, output = net.layers
-        hidden.W.data = signs[:, None] * (features[:, None] == np.arange(self.n_features_in_))
-        hidden.b.data, output.W.data, output.b.data = -signs * knots, [w], [self.intercept_]
+        load(
+            hidden,
+            signs[:, None] * np.equal.outer(features, range(self.n_features_in_)),
+            -signs * knots,
+        )
+        load(output, w, self.intercept_)
         return net
 
     def formula(self, digits: int = 6) -> str:
-        """The fitted model as an equation, with one term on each line."""
+        """The fitted model as an equation, with one term on each line.
+
+        Numbers get more than `digits` where that few would spoil the predictions.
+        """
         check_is_fitted(self)
-        lines = [f"{self._target} = {rounded(self.intercept_, digits)}"]
+        check_counts(digits=digits)
+        lines = [f"{_quoted(self._target)} = {_shown(self.intercept_, digits, self._span)}"]
         for w, term in zip(self.coef_, self.terms_, strict=True):
-            factors = [rounded(abs(w), digits), *(self._spelled(hinge, digits) for hinge in term)]
+            reaches = [abs(hinge(np.array([self._low, self._high]))).max() for hinge in term]
+            share = min(1, self._span / (abs(w) * np.prod(reaches)))  # below 1 if terms cancel
+            factors = [_shown(abs(w), digits, share * abs(w))]
+            for (j, knot, sign), reach in zip(term, reaches, strict=True):
+                name, place = _quoted(self._names[j]), _shown(knot, digits, share * reach)
+                factors.append(_spelled(name, place, sign))
             lines.append(f"  {'−' if w < 0 else '+'} {' · '.join(factors)}")
         return "\n".join(lines)
-
-    def _spelled(self, hinge: Hinge, digits: int) -> str:
-        j, knot, sign = hinge
-        # A knot far from 0, such as a date, needs more digits to say where in the range it lies.
-        digits += int(np.log10(max(1, abs(knot) / (self._high[j] - self._low[j]))))
-        name = self._names[j]
-        if sign < 0:
-            return f"max(0, {rounded(knot, digits)} − {name})"
-        beyond = f"{name} {'+' if knot < 0 else '−'} {rounded(abs(knot), digits)}" if knot else name
-        return f"max(0, {beyond})" if sign else f"({beyond})" if knot else name
 
     def summary(self) -> str:
         """The formula, and how well it fits."""
@@ -215,7 +212,7 @@ class MARS(Regression):
         check_is_fitted(self)
         shown = (self._used or [0]) if feature is None else [self._column(feature)]
         if X is not None:
-            X, d = self._rows(X, y)
+            X, d = self._pairs(X, y)
             residuals = d - self._output(X)
 
         def along(j: int, x: Any) -> Any:
@@ -238,3 +235,22 @@ def _new_direction(column: Any, units: Any) -> Any:
     rest = column - (units @ column) @ units
     rest -= (units @ rest) @ units  # the second pass removes what rounding left of the first
     return rest / np.linalg.norm(rest) if rest @ rest > 1e-12 * (column @ column) else None
+
+
+def _shown(number: float, digits: int, scale: float) -> str:
+    """To `digits` digits of `scale`. So a date or an altitude keeps its last places."""
+    return rounded(number, min(17, digits + int(np.log10(max(1, abs(number) / scale)))))
+
+
+def _quoted(name: str) -> str:
+    """A column called "a − b" must not read as a subtraction."""
+    return name if name.isidentifier() else repr(name)
+
+
+def _spelled(name: str, knot: str, sign: int) -> str:
+    if sign < 0:
+        return f"max(0, {knot} − {name})"
+    beyond = (
+        name if knot == "0" else f"{name} + {knot[1:]}" if knot[0] == "−" else f"{name} − {knot}"
+    )
+    return f"max(0, {beyond})" if sign else name if knot == "0" else f"({beyond})"

@@ -16,11 +16,13 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ..engine.value import Value
-from .base import LinearClassifier, warn_unfinished
-from .online import compiled
-from .scaling import Scaling
-from .separability import is_separable
-from .settings import check_counts, check_positive
+from .parts.cautions import warn_unfinished
+from .parts.model import with_weights
+from .parts.neural import LinearClassifier
+from .parts.online import compiled
+from .parts.rescaling import Rescaling
+from .parts.separability import is_separable
+from .parts.settings import check_counts, check_positive
 
 #: A net input this near 0, in units of η, is 0 but for rounding, and so is a mistake.
 TIE = 1e-10
@@ -85,13 +87,16 @@ class Perceptron(LinearClassifier):
         check_positive(lr=self.lr)
         check_counts(max_iter=self.max_iter, patience=self.patience)
         X, D = self._start(X, y)
-        scaling, rng = Scaling.standard(X, self.standardize), check_random_state(self.random_state)
+        scaling, rng = (
+            Rescaling.standard(X, self.standardize),
+            check_random_state(self.random_state),
+        )
         Z = scaling(X)
         weights, histories, verdicts = zip(
             *(self._train(Z, d.copy(), rng) for d in D.T), strict=True
         )
         W = np.array(weights)
-        self._keep(*scaling.absorbed(W[:, :-1], W[:, -1]))
+        self.net_ = with_weights(*scaling.absorbed(W[:, :-1], W[:, -1]))
         self.n_iter_ = max(map(len, histories))
         self.history_ = [sum(h[k] for h in histories if k < len(h)) for k in range(self.n_iter_)]
         self.converged_, self.separable_ = set(verdicts) == {"done"}, "impossible" not in verdicts

@@ -13,19 +13,21 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.interpolate import PPoly
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .. import losses
 from ..engine.value import Value
 from ..nn import MLP
-from .effect_plots import draw_curve, one_or_all, panels
-from .regression import Regression, table
-from .ridges import Pursuit, Ridges, score_of
-from .scoring import whitening
-from .settings import check_counts, check_range
-from .splines import Splines, following_trend
+from ..text import counted
+from .parts.backfitting import Pursuit, Ridges, score_of
+from .parts.cautions import warn_unfinished
+from .parts.effect_plots import draw_curve, one_or_all, panels
+from .parts.linear_algebra import whitening
+from .parts.model import literal, load
+from .parts.settings import check_counts, check_range
+from .parts.splines import Splines, following_trend
+from .parts.statistical import Regression, table
 
 MOST_WEIGHTS = 2000
 
@@ -38,7 +40,8 @@ def _merit(ridges: Ridges) -> float:
 class ProjectionPursuit(Regression):
     """GCV chooses the number of terms, unless `n_terms` does, and the smoothness of each curve,
     unless `curve_df` does. It charges `df_cost` for each degree of freedom, since a search over
-    directions fits noise more readily than a fixed smoother does.
+    directions fits noise more readily than a fixed smoother does. Each new term screens
+    `n_starts` random directions.
 
     >>> X = np.random.default_rng(0).uniform(-1, 1, (300, 2))
     >>> model = ProjectionPursuit().fit(X, X[:, 0] * X[:, 1])  # 4ab = (a + b)² − (a − b)²
@@ -54,7 +57,7 @@ class ProjectionPursuit(Regression):
         curve_df: float | None = None,
         n_knots: int = 10,
         df_cost: float = 1.4,
-        n_starts: int = 3,
+        n_starts: int = 100,
         tol: float = 1e-3,
         max_iter: int = 100,
         random_state: Any = 0,
@@ -80,20 +83,27 @@ class ProjectionPursuit(Regression):
         centre, whiten = whitening(X, np.ones(len(X)), tol=1e-6)
         if not whiten.size:
             raise ValueError("Every column of X is constant, so there is no direction to find.")
-        Z, spread = (X - centre) @ whiten, d.std() if np.ptp(d) else 1.0
+        mean, spread = (d.mean(), d.std()) if np.ptp(d) else (d[0], 1.0)
+        Z = (X - centre) @ whiten
         settings = self.n_knots, self.df_cost, self.curve_df, self.n_starts
-        fits = self._search(Pursuit(Z, (d - d.mean()) / spread, *settings))
+        pursuit = Pursuit(Z, (d - mean) / spread, *settings)
+        fits = self._search(pursuit, check_random_state(self.random_state))
         size = self.n_terms or min(fits, key=lambda m: _merit(fits[m]))
         best, strongest = fits[size], np.argsort(-fits[size].outputs.var(axis=0))
         if not best.settled:
-            message = f"The directions were still turning after max_iter={self.max_iter} steps."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn_unfinished(f"The directions still turned after max_iter={self.max_iter} steps.")
+        if pursuit.spent(best.freedom.sum(), size) >= len(X):
+            warnings.warn(
+                f"{len(X)} rows are too few to fit {counted(size, 'term')} to "
+                f"{counted(X.shape[1], 'input')}, so the fit says little about new rows.",
+                stacklevel=2,
+            )
 
         self.directions_, self.curves_ = (best.directions @ whiten.T)[strongest], []
         for m in strongest:
             curve = following_trend(best.curves[m], Z @ best.directions[m])
             self.curves_.append(PPoly(spread * curve.c, curve.x))
-        self.centre_, self._spreads, self.intercept_ = centre, X.std(axis=0), float(d.mean())
+        self.centre_, self._spreads, self.intercept_ = centre, X.std(axis=0), float(mean)
         self.n_terms_, self.term_edf_ = size, best.freedom[strongest]
         self.gcv_by_size_ = {m: float(fit.score * spread**2) for m, fit in fits.items()}
         self.gcv_, self.rss_ = self.gcv_by_size_[size], float(np.sum((d - self._output(X)) ** 2))
@@ -101,14 +111,17 @@ class ProjectionPursuit(Regression):
         self.n_iter_ = len(self.history_)
         self.net_ = MLP(X.shape[1], [size, 1], activation=Splines(self.curves_), seed=0)
         hidden, output = self.net_.layers
-        hidden.W.data, hidden.b.data = self.directions_, -self.directions_ @ centre
-        output.W.data, output.b.data = np.ones((1, size)), [self.intercept_]
+        load(hidden, self.directions_, -self.directions_ @ centre)
+        load(output, np.ones(size), self.intercept_)
         return self
 
-    def _search(self, pursuit: Pursuit) -> dict[int, Ridges]:
+    def _search(self, pursuit: Pursuit, rng: Any) -> dict[int, Ridges]:
         """The best fit of each size. Growing one term too many and dropping the weakest gets out
         of many a poor minimum (Friedman 1984)."""
-        rng, ridges = check_random_state(self.random_state), None
+        if self.n_terms and (scout := pursuit.scout(rng)):
+            found = self._search(scout, rng)[self.n_terms]
+            return {self.n_terms: pursuit.settle(pursuit.refit(found), self.max_iter, self.tol)}
+        ridges = None
         fits: dict[int, Ridges] = {}
         for m in range(1, 1 + (self.n_terms + 1 if self.n_terms else self.max_terms)):
             fits[m] = ridges = pursuit.settle(pursuit.extend(ridges, rng), self.max_iter, self.tol)
@@ -128,7 +141,7 @@ class ProjectionPursuit(Regression):
         return self.intercept_ + Splines(self.curves_)(self._projections(X)).sum(axis=1)
 
     def predict(self, X: Any) -> Any:
-        X = self._inputs(X)
+        X = self._rows(X)
         self._warn_if_far(X, range(X.shape[1]))
         return self._output(X)
 
@@ -161,7 +174,7 @@ class ProjectionPursuit(Regression):
             )
         shown = range(self.n_terms_) if term is None else [term]
         if X is not None:
-            X, d = self._rows(X, y)
+            X, d = self._pairs(X, y)
             V, residuals = self._projections(X), d - self._output(X)
         axes = panels(len(shown), ax, "term")
         for panel, m in zip(axes, shown, strict=True):
@@ -169,11 +182,12 @@ class ProjectionPursuit(Regression):
             v = np.linspace(curve.x[1], curve.x[-2], 200)
             points = None if X is None else (V[:, m], curve(V[:, m]) + residuals)
             draw_curve(panel, v, curve(v), f"projection {m}", f"effect on {self._target}", points)
+            names = [literal(name) for name in self._names]
             main = [j for j in np.argsort(-abs(loadings)) if abs(loadings[j]) >= 0.05]
             parts = [
-                f"{'−' if loadings[j] < 0 else '+'} {abs(loadings[j]):.2f} {self._names[j]}"
+                f"{'−' if loadings[j] < 0 else '+'} {abs(loadings[j]):.2f} {names[j]}"
                 for j in main[:3]
             ]
-            title = " ".join(parts).removeprefix("+ ") + " …" * (len(main) > 3)
-            panel.set_title(title, fontsize="small", parse_math=False)
+            title = ("\n" if len("".join(parts)) > 42 else " ").join(parts).removeprefix("+ ")
+            panel.set_title(title + " …" * (len(main) > 3), fontsize="small")
         return one_or_all(axes)

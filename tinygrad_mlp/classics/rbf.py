@@ -25,10 +25,11 @@ from ..engine.value import Value
 from ..extras import new_axes
 from ..training.fit import fit
 from ..training.plots import COLOURS
-from .base import Classifier, Supervised
-from .ridge import ridge
-from .scaling import Scaling
-from .settings import check_counts, check_positive, is_auto
+from .parts.least_squares import penalised_least_squares
+from .parts.model import load, with_weights
+from .parts.neural import Classifier, Supervised
+from .parts.rescaling import Rescaling, check_spans
+from .parts.settings import check_counts, check_positive, is_auto
 
 NEIGHBOURS = 2
 
@@ -36,10 +37,9 @@ NEIGHBOURS = 2
 class RBFNetwork(nn.Module):
     """It reads inputs in their own units. The centres `c` and widths `sigma` are in scaled ones."""
 
-    def __init__(self, scaling: Scaling, centers: Any, widths: Any, n_out: int) -> None:
+    def __init__(self, scaling: Rescaling, centers: Any, widths: Any, n_out: int) -> None:
         self.scaling, self.c, self.sigma = scaling, Value(centers, "c"), Value(widths, "sigma")
-        n_in = len(centers)
-        self.output = nn.Layer(n_in, n_out, "linear") if n_out > 1 else nn.Neuron(n_in, "linear")
+        self.output = with_weights(np.zeros((n_out, len(centers))), np.zeros(n_out))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib may load arrays as memory maps, which elementwise ops do not take.
@@ -117,16 +117,17 @@ class RBF(Supervised):
         gaps = gaps if gaps.size else cdist(centers, Z)
         return centers, self.width * np.where(gaps.any(axis=1), gaps.mean(axis=1), 1.0)
 
-    def _learn(self, X: Any, D: Any, units: Scaling) -> None:
+    def _learn(self, X: Any, D: Any, units: Rescaling) -> None:
         """It trains on `units(D)`, so that gradients have a usual size whatever D measures."""
         check_positive(width=self.width)
         check_positive(alpha=self.alpha, auto=True)
         check_counts(0, refine=self.refine)
-        scaling, T = Scaling.standard(X, self.standardize), units(D)
+        scaling, T = Rescaling.standard(X, self.standardize), units(D)
         self.net_ = net = RBFNetwork(scaling, *self._place(scaling(X)), D.shape[1])
-        W, b, self.alpha_, error = ridge(lambda x: net.hidden(x).data, X, T, self.alpha)
-        weights, bias = net.output.parameters()
-        weights.data, bias.data = W.reshape(weights.shape), b.reshape(bias.shape)
+        W, b, self.alpha_, error = penalised_least_squares(
+            lambda x: net.hidden(x).data, X, T, self.alpha
+        )
+        weights, bias = load(net.output, W, b).parameters()
         errors = [error]
         if self.refine:
             errors = fit(net, X, T, "mse", "conjugate_gradient", self.refine, progress=False).loss
@@ -149,7 +150,7 @@ class RBFClassifier(RBF, Classifier):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._learn(*self._start(X, y), Scaling(0.0, 1.0))
+        self._learn(*self._start(X, y), Rescaling(0.0, 1.0))
         return self
 
     def plot(self, X: Any = None, y: Any = None, ax: Any = None) -> Any:
@@ -170,8 +171,9 @@ class RBFRegressor(RegressorMixin, RBF):
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=float, order="C", y_numeric=True)
-        units = Scaling.standard(D := self._targets(y))
-        self._learn(X, D, Scaling(units.centre.item(), units.spread.item()))
+        units = Rescaling.standard(D := self._targets(y))
+        check_spans(y=np.ptp(D))
+        self._learn(X, D, Rescaling(units.centre.item(), units.spread.item()))
         return self
 
     def _targets(self, y: Any) -> Any:

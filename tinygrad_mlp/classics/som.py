@@ -26,10 +26,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..extras import new_axes
 from ..training.plots import COLOURS
-from .base import Model, literal
-from .online import compiled
-from .scaling import Scaling, principal_axes
-from .settings import check_choice, check_counts, check_positive, check_range, is_auto
+from .parts.linear_algebra import principal_axes
+from .parts.model import Model, literal
+from .parts.online import compiled
+from .parts.rescaling import Rescaling
+from .parts.settings import check_choice, check_counts, check_positive, check_range, is_auto
 
 MOST_NEURONS = 100_000
 
@@ -131,10 +132,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     def fit(self, X: Any, y: Any = None) -> Self:
         self._check_settings()
         X = validate_data(self, X, dtype=float, order="C")
-        self._scaling, rng = (
-            Scaling.standard(X, self.standardize),
-            check_random_state(self.random_state),
-        )
+        self._scaling = Rescaling.standard(X, self.standardize)
+        rng = check_random_state(self.random_state)
         self._grid = grid = np.array(list(np.ndindex(*self.shape)))
         Z, n, is_online = self._scaling(X), len(X), self.mode == "online"
         W = (self._sheet(Z) if self.init == "pca" else Z[rng.randint(n, size=len(grid))]).T.copy()

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
-from ..engine.node import recording, setting
-from ..engine.value import Value
-from .regression import gcv
+from ...engine.node import recording, setting
+from ...engine.value import Value
+from .least_squares import gcv
 from .splines import Splines, combined, spline_basis
 
 STIFFNESS = np.logspace(3, -7, 51)[:, None]  # the λs to try, relative to the gentlest wiggle
 GENTLE = 15  # the row at which that wiggle is halved
-ROWS_TO_SCOUT = 300  # for each input: as many rows as it takes to choose a starting direction
+ROWS_TO_SCOUT = 300  # for each input
+STEPS = 8  # of the staircase that screens directions, across ± 2.2 standard deviations
 DECAY = 1e-6  # so that terms with the same direction can share one straight line
 
 
@@ -45,10 +46,12 @@ class Pursuit:
     curve_df: float | None
     n_starts: int
 
+    def spent(self, freedom: Any, terms: int) -> Any:
+        """The degrees of freedom that GCV charges, with the angles that fix each direction."""
+        return 1 + self.df_cost * (freedom + terms * (self.Z.shape[1] - 1))
+
     def score(self, mean_square: Any, freedom: Any, terms: int) -> Any:
-        """GCV, which also counts the angles that fix each direction."""
-        n, n_in = self.Z.shape
-        spent = 1 + self.df_cost * (freedom + terms * (n_in - 1))
+        n, spent = len(self.d), self.spent(freedom, terms)
         # Too few rows would make every score infinite. This ranks such fits, behind all others.
         capped = np.minimum(spent, n - 0.01)
         return gcv(n * (np.maximum(mean_square, 0) + 1e-8), capped, n) * (1 + spent - capped)
@@ -90,6 +93,18 @@ class Pursuit:
         by_curve = np.array([freedom[part].sum() for part in own])
         return Ridges(directions, curves, outputs, by_curve, score, stiffness, B, inverse)
 
+    def refit(self, ridges: Ridges) -> Ridges:
+        """Terms that were found on other rows, on these."""
+        return self.smooth(ridges.directions, ridges.stiffness)
+
+    def scout(self, rng: Any) -> "Pursuit | None":
+        """The same task on a sample, if there are more rows than it takes to find directions."""
+        enough = ROWS_TO_SCOUT * max(10, self.Z.shape[1])
+        if len(self.d) <= enough:
+            return None
+        rows = rng.choice(len(self.d), enough, replace=False)
+        return replace(self, Z=self.Z[rows], d=self.d[rows] - self.d[rows].mean())
+
     def turn(self, ridges: Ridges) -> Ridges:
         """One Gauss–Newton step on the directions, damped until the score improves."""
         n, n_in = self.Z.shape
@@ -125,26 +140,32 @@ class Pursuit:
         return replace(ridges, history=history, settled=settled)
 
     def extend(self, ridges: Ridges | None, rng: Any) -> Ridges:
-        """Add a term. Its direction is the most promising of several: that of the linear fit,
-        those in which the residual curves most (Li 1992), and some at random."""
-        if len(self.d) > (enough := ROWS_TO_SCOUT * max(10, self.Z.shape[1])):
-            rows = rng.choice(len(self.d), enough, replace=False)
-            Z, d = self.Z[rows], self.d[rows]
-            scout = replace(self, Z=Z, d=d - d.mean())
-            found = scout.extend(ridges and scout.smooth(ridges.directions, ridges.stiffness), rng)
-            return self.smooth(found.directions, found.stiffness)
+        """Add a term. It starts once from the best of three guesses, the direction of the linear
+        fit and those in which the residual curves most (Li 1992), and once from the best of many
+        random ones."""
+        if scout := self.scout(rng):
+            return self.refit(scout.extend(ridges and scout.refit(ridges), rng))
         residual = self.d - ridges.outputs.sum(axis=1) if ridges else self.d
         directions, stiffness = (ridges.directions, ridges.stiffness) if ridges else ([], [])
         slope = residual @ self.Z / len(residual)
         axes = np.linalg.eigh((self.Z.T * (residual - self.Z @ slope)) @ self.Z)[1]
-        starts = [slope, axes[:, 0], axes[:, -1], *rng.normal(size=(self.n_starts, len(slope)))]
-        fits = [
-            self.smooth(np.vstack([*directions, start]), [*stiffness, GENTLE])
-            for start in starts
-            if start @ start > 1e-30
+        guesses = np.array([slope if slope @ slope > 1e-30 else axes[0], axes[:, 0], axes[:, -1]])
+        starts = [
+            self.most_promising(pool, residual)
+            for pool in (guesses, rng.normal(size=(self.n_starts, len(slope))))
+            if len(pool)
         ]
-        promising = sorted(fits, key=score_of)[: (len(starts) + 1) // 2]
-        return min((self.settle(fit, turns=2, tol=0.01) for fit in promising), key=score_of)
+        fits = (self.smooth(np.vstack([*directions, w]), [*stiffness, GENTLE]) for w in starts)
+        return min((self.settle(fit, turns=2, tol=0.01) for fit in fits), key=score_of)
+
+    def most_promising(self, pool: Any, residual: Any) -> Any:
+        """The direction along which a staircase explains most. It is far cheaper than a spline."""
+
+        def explained(w: Any) -> Any:
+            steps = np.clip(self.Z @ w * STEPS / 4.4 + STEPS / 2, 0, STEPS - 1).astype(int)
+            return np.bincount(steps, residual) ** 2 @ (1 / (np.bincount(steps) + 1))
+
+        return max(pool / np.linalg.norm(pool, axis=1, keepdims=True), key=explained)
 
     def without_weakest(self, ridges: Ridges) -> Ridges:
         kept = np.argsort(-ridges.outputs.var(axis=0))[:-1]

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from .families import Family
-from .regression import gcv
-from .scoring import Solution, inverse, irls
+from .irls import Solution, irls
+from .least_squares import gcv
+from .linear_algebra import inverse
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Smoothness:
         A round finds the best λs for a quadratic model of the deviance, which is exact for
         gaussian noise. It moves towards them only as far as the true score improves.
         """
-        w = np.eye(self.X.shape[1])[0] * self.family.net_input(self.d.mean())
+        w = np.eye(self.X.shape[1])[0] * self.family.start(self.d)
         information = self.family.information(self.X @ w).sum()
         costs = [row[row > 0] if row.any() else np.ones(1) for row in self.roughness]
         # From a curve that keeps every wiggle to one that is straight, to within rounding.

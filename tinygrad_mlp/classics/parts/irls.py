@@ -1,4 +1,4 @@
-"""Newton's method for one neuron, and the linear algebra that keeps it accurate.
+"""Newton's method for one neuron: iteratively reweighted least squares.
 
     Δw = (Xᵀ C X + P)⁻¹ (Xᵀ δ − P w)
 
@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.value import Value
+from ...engine.value import Value
 from .families import Family
+from .linear_algebra import inverse
 
 
 @dataclass
@@ -30,11 +31,6 @@ class Solution:
     def freedom(self) -> Any:
         """The share of a degree of freedom that the penalty leaves to each weight."""
         return np.sum(self.covariance * self.information, axis=1)
-
-
-def inverse(matrix: Any) -> Any:
-    """The nudge, at the level of rounding, keeps this finite where rows have lost all weight."""
-    return np.linalg.inv(matrix + np.diag(1e-15 * np.diag(matrix) + 1e-300))
 
 
 @np.errstate(all="ignore")  # a step too far overflows, and is then halved
@@ -56,7 +52,7 @@ def irls(
 
     v, errors, deviance, now = forward(w)
     history, stopped_because = [], "max_iter"
-    floor = 1e-6 * now if family.has_dispersion else float(weights.mean())
+    floor = 1e-6 * now if family.has_dispersion else float(weights @ d / len(d) or weights.mean())
     for _ in range(max_iter):
         errors.backward(weights)
         downhill, net_input = -v.grad @ X - penalty @ w, v.data
@@ -83,39 +79,3 @@ def irls(
         information = gram(family.information(v.data))
         covariance = inverse(information + penalty)
     return Solution(w, deviance, information, covariance, history, stopped_because)
-
-
-def triangle(X: Any) -> Any:
-    """The R of X = QR. Its few rows give the columns the lengths and angles they have in X."""
-    return np.linalg.qr(X, mode="r")
-
-
-def independent_columns(X: Any, least: Any) -> list[int]:
-    """Left to right, each column that lies further than `least` from the span of those kept."""
-    rest = triangle(X)
-    kept: list[int] = []
-    for j, threshold in enumerate(np.broadcast_to(least, X.shape[1])):
-        distance = np.linalg.norm(rest[:, j])
-        if distance > threshold and len(kept) < len(rest):
-            kept.append(j)
-            unit = rest[:, j] / distance
-            rest[:, j:] -= np.outer(unit, unit @ rest[:, j:])
-    return kept
-
-
-def whitening(X: Any, weights: Any, decay: float = 0.0, tol: float = 1e-10) -> tuple[Any, Any]:
-    """The centre and matrix that make (X − centre) @ matrix uncorrelated, with variance 1.
-
-    A column's row of the matrix is 0 if, to within `tol`, it follows from those before it.
-    With `decay` added to each variance, no column does.
-    """
-    centre = np.average(X, axis=0, weights=weights)
-    rows = np.where(np.ptp(X, axis=0), X - centre, 0) * np.sqrt(weights / weights.sum())[:, None]
-    if decay:
-        rows = np.vstack([rows, np.sqrt(decay) * np.eye(len(centre))])
-    R = triangle(rows)
-    rounding = tol * np.linalg.norm(R, axis=0) + 1e-13 * abs(centre)
-    kept = independent_columns(R, 0.0 if decay else rounding)
-    matrix = np.zeros((len(centre), len(kept)))
-    matrix[kept] = np.linalg.inv(triangle(R[:, kept]))
-    return centre, matrix

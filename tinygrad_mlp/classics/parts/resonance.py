@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import validate_data
 
-from .base import Model, warn_unfinished
+from .cautions import warn_unfinished
+from .model import Model
 from .online import compiled
 from .settings import check_counts, check_range
 

@@ -1,14 +1,15 @@
 """Checks on a model's settings, which scikit-learn leaves until `fit`."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
+
+from ...training.fit import check_count
 
 
 def check_counts(least: int = 1, **settings: Any) -> None:
     for name, count in settings.items():
-        if not isinstance(count, Integral) or count < least:
-            raise ValueError(f"{name} must be a whole number, at least {least}, not {count!r}.")
+        check_count(name, count, least)
 
 
 def check_range(low: float, high: float = math.inf, **settings: Any) -> None:

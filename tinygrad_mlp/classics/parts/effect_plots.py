@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..extras import new_axes, require
-from ..training.plots import COLOURS
+from ...extras import new_axes, require
+from ...training.plots import COLOURS
+from .model import literal
 
 MOST_PANELS, MOST_POINTS = 36, 2000
 
@@ -40,8 +41,7 @@ def draw_curve(ax: Any, x: Any, y: Any, xlabel: str, ylabel: str, points: Any = 
         faint = 0.7 if len(chosen) < 200 else 0.35
         ax.scatter(*(p[chosen] for p in points), s=12, c=COLOURS[7], alpha=faint, linewidths=0)
     ax.plot(x, y, color=COLOURS[0], linewidth=2)
-    ax.set_xlabel(xlabel, parse_math=False)  # a $ in a column's name is not mathematics
-    ax.set_ylabel(ylabel, parse_math=False)
+    ax.set(xlabel=literal(xlabel), ylabel=literal(ylabel))
 
 
 def one_or_all(axes: Sequence[Any]) -> Any:

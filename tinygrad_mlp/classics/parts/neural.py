@@ -1,68 +1,18 @@
-"""What the neural models share: reading data, choosing a class, and the usual plots."""
+"""What the neural models share: their loss, choosing a class, and the usual plots."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .. import nn
-from ..engine.node import no_grad
-from ..engine.value import Value
-from ..extras import new_axes
-from ..training.plots import COLOURS, decision_boundary
-from ..training.task import ROWS_AT_ONCE
-
-
-def literal(text: Any) -> str:
-    """A user's text, which matplotlib must not read as mathematics."""
-    return (f"{text:g}" if isinstance(text, float) else str(text)).replace("$", r"\$")
-
-
-def pieces(X: Any) -> list[Any]:
-    return np.split(X, range(ROWS_AT_ONCE, len(X), ROWS_AT_ONCE))
-
-
-def warn_unfinished(message: str) -> None:
-    warnings.warn(message, ConvergenceWarning, stacklevel=3)
-
-
-class Model(BaseEstimator):
-    #: What `history_` counts along, and what it holds.
-    _history_axes = ("epoch", "error")
-    _history_starts_at = 1
-    history_: list[Any]
-
-    def _rows(self, X: Any) -> Any:
-        """`X` as an array, checked against what `fit` saw."""
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=float, order="C", reset=False)
-
-    def _input_name(self, i: int) -> str:
-        names = getattr(self, "feature_names_in_", None)
-        return f"$x_{{{i + 1}}}$" if names is None else literal(names[i])
-
-    def _plot_history(self, ax: Any) -> Any:
-        check_is_fitted(self)
-        ax, history = ax or new_axes(), self.history_
-        style = "o-" if len(history) <= 40 else "-"
-        ax.plot(
-            np.arange(len(history)) + self._history_starts_at,
-            history,
-            style,
-            color=COLOURS[0],
-            markersize=4,
-        )
-        ax.set(xlabel=self._history_axes[0], ylabel=self._history_axes[1])
-        ax.locator_params("x", integer=True, min_n_ticks=1)
-        if isinstance(history[0], int):
-            ax.locator_params("y", integer=True)
-            ax.set_ylim(bottom=-0.03 * max(history))
-        ax.grid(alpha=0.3)
-        return ax
+from ... import nn
+from ...engine.value import Value
+from ...extras import new_axes
+from ...training.plots import COLOURS, decision_boundary
+from ...training.task import outputs
+from .model import Model, literal, one_row
 
 
 class Supervised(Model):
@@ -82,16 +32,15 @@ class Supervised(Model):
     def _error(self, x: Any, d: Any) -> Value:
         raise NotImplementedError
 
-    @no_grad()
     def _outputs(self, X: Any) -> Any:
-        return np.concatenate([self.net_(piece).data for piece in pieces(self._rows(X))])
+        X = self._rows(X)  # first, since it says so if there is no net_ yet
+        return outputs(self.net_, X)
 
     def loss(self, X: Any, y: Any) -> Value:
         """The error of `net_` on some rows, or on one sample, for `tg.derive` and `tg.draw`."""
         check_is_fitted(self)
         if np.ndim(X) == 1:
-            row = X.to_frame().T if hasattr(X, "to_frame") else [X]
-            x, d = self._rows(row)[0], self._targets(np.asarray([y]))[0]
+            x, d = self._rows(one_row(X))[0], self._targets(np.asarray([y]))[0]
         else:
             x, d = self._rows(X), self._paired(X, y)
         return self._error(x, d)
@@ -154,12 +103,6 @@ def _plot_margins(v: Any, D: Any, numbers: Any, names: Any, ax: Any) -> Any:
 
 class LinearClassifier(Classifier):
     """One neuron, or one for each class. `coef_` and `intercept_` are the weights of `net_`."""
-
-    def _keep(self, W: Any, b: Any) -> None:
-        n_out, n_in = W.shape
-        self.net_ = nn.Layer(n_in, n_out, "linear") if n_out > 1 else nn.Neuron(n_in, "linear")
-        for parameter, numbers in zip(self.net_.parameters(), (W, b), strict=True):
-            parameter.data = numbers.reshape(parameter.shape)
 
     @property
     def coef_(self) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import PPoly
 
-from ..engine.custom import op
+from ...engine.custom import op
 
 
 def quantile_knots(x: Any, most: int) -> Any:

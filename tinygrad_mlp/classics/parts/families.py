@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.special import entr, logit
 
-from ..engine import functions, ops
-from ..engine.node import recording, setting
-from ..engine.transforms import grad
-from ..engine.value import Value
-from ..nn.activations import linear
+from ...engine import functions, ops
+from ...engine.node import recording, setting
+from ...engine.transforms import grad
+from ...engine.value import Value
+from ...nn.activations import linear
 
 
 def reciprocal(v: Any) -> Any:
@@ -97,6 +97,12 @@ class Family:
                 f"{wrong.argmax()} has {d[wrong.argmax()]:g}."
             )
         return d
+
+    def start(self, d: Any, weights: Any = None) -> float:
+        """The net input that gives every row the mean target."""
+        if self.name == "gaussian" and self.link == "log" and d.max() <= 0:
+            raise ValueError("The log link gives only positive means, and no target is above 0.")
+        return float(self.net_input(np.average(d, weights=weights)))
 
     def net_input(self, y: Any) -> Any:
         """The link, kept finite at the edge of its range."""
