@@ -3,27 +3,22 @@
     python benchmarks/classics_neural.py FOLDER [results | speed]
 
 FOLDER holds Deterding's vowel.train and vowel.test, as CSV with a header and a column of row
-numbers. Times are for `fit`, in turns in one process, after a first call that compiles.
+numbers. The peers are scikit-learn, minisom and artlib.
 """
 
-import argparse
-import statistics
-import time
-import warnings
 from functools import partial
 from itertools import product
 from operator import methodcaller
-from pathlib import Path
 
 import artlib
 import numpy as np
 from artlib.optimized.backends.cpp.ART1 import ART1 as NativeART1
 from artlib.optimized.backends.cpp.FuzzyART import FuzzyART as NativeFuzzyART
-from harness import row, seconds_each, spelled
+from classics_tables import cpu_seconds, main, race
+from harness import row, spelled
 from minisom import MiniSom
 from sklearn import datasets, decomposition, linear_model
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, scale
@@ -151,8 +146,6 @@ def resonance():
 
 
 def results(folder):
-    row("Model", "Task", "Ours", "Reference")
-    row(*["---"] * 4)
     gates()
     hebb()
     perceptron()
@@ -161,16 +154,6 @@ def results(folder):
     spirals()
     maps()
     resonance()
-
-
-def race(name, peer_name, n, ours, peer, measure, fits):
-    """Time the calls `ours` and `peer`. `fits` says how good each one's result is."""
-    rounds, start = [], time.perf_counter()
-    while len(rounds) < 5 and time.perf_counter() - start < 6:
-        rounds.append([seconds_each(call, 0.1) for call in (ours, peer)])
-    mine, theirs = map(statistics.median, zip(*rounds, strict=True))
-    cells = spelled(mine), peer_name, spelled(theirs), f"{theirs / mine:.2f}×"
-    row(f"`{name}`", f"{n:,}", *cells, f"{measure}: {' / '.join(fits)}")
 
 
 def race_estimators(name, ours, peer, data, measure, fit, style=".3f", seeds=1):
@@ -192,7 +175,7 @@ def race_estimators(name, ours, peer, data, measure, fit, style=".3f", seeds=1):
 
 def time_gate(n):
     X, gate = np.random.default_rng(0).integers(2, size=(n, 10)), Unit.OR(10)
-    seconds = seconds_each(lambda: gate.predict(X), 0.1)
+    seconds = cpu_seconds(lambda: gate.predict(X))
     row("`McCullochPitts`", f"{n:,}", spelled(seconds), "none", "", "", "")
 
 
@@ -296,8 +279,6 @@ def time_art(n):
 
 
 def speed():
-    row("Model", "Rows", "Ours", "Peer", "Its time", "Speed-up", "Fit, ours / peer's")
-    row(*["---"] * 7)
     neurons = time_gate, time_perceptron, time_adaline, time_hebb
     for timing in *neurons, time_rbf, time_cascade, time_som, time_art:
         for n in 200, 20_000:
@@ -305,13 +286,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("part", nargs="?", choices=["results", "speed"])
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    if arguments.part != "speed":
-        results(arguments.folder)
-        print()
-    if arguments.part != "results":
-        speed()
+    main(__doc__, results, speed)

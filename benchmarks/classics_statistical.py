@@ -1,38 +1,39 @@
 """GLM, GAM, projection pursuit and MARS, beside their references and their Python peers.
 
-    python benchmarks/classics_statistical.py reproduce FOLDER
-    python benchmarks/classics_statistical.py time [MODEL ...]
+    python benchmarks/classics_statistical.py FOLDER [results | speed]
 
 FOLDER holds R's trees.csv, rock.csv and ozone1.csv, as `write.csv(row.names=FALSE)` writes them.
 The peers are statsmodels, pygam, mars-earth and projection-pursuit.
 """
 
-import argparse
-import multiprocessing
-import statistics
-import time
-import warnings
-from pathlib import Path
+import signal
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
+from classics_tables import cpu_seconds, main, race
 from harness import row, spelled
+from pygam import LinearGAM, PoissonGAM
+from pymars import Earth
 from scipy.special import expit
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from skpp import ProjectionPursuitRegressor
 
 import tinygrad_mlp as tg
 from tinygrad_mlp import nn
-from tinygrad_mlp.classics.gam import GAM
-from tinygrad_mlp.classics.glm import GLM
-from tinygrad_mlp.classics.mars import MARS
-from tinygrad_mlp.classics.projection_pursuit import ProjectionPursuit
+from tinygrad_mlp.classics import GAM, GLM, MARS, ProjectionPursuit
 
-PATIENCE = 40  # seconds that a peer gets for one fit
+PATIENCE = 30  # seconds that a peer gets for one fit
+FAMILIES = {
+    "gaussian": sm.families.Gaussian(),
+    "binomial": sm.families.Binomial(),
+    "poisson": sm.families.Poisson(),
+    "gamma": sm.families.Gamma(sm.families.links.Log()),
+}
 
 
 def glm_rows(trees):
-    import statsmodels.api as sm
-
     X, d = np.log(trees[["Girth", "Height"]]), trees.Volume
     model = GLM("gamma", "log").fit(X, d)
     ours = ", ".join(f"{w:.5f}" for w in [model.intercept_, *model.coef_])
@@ -54,12 +55,7 @@ def glm_rows(trees):
 
     rng, gaps = np.random.default_rng(0), []
     X = rng.normal(size=(500, 4))
-    for family, peer in (
-        ("gaussian", sm.families.Gaussian()),
-        ("binomial", sm.families.Binomial()),
-        ("poisson", sm.families.Poisson()),
-        ("gamma", sm.families.Gamma(sm.families.links.Log())),
-    ):
+    for family, peer in FAMILIES.items():
         d = noisy(family, X @ [0.5, -0.3, 0.2, 0.1] + 1, rng)[0]
         model, theirs = GLM(family).fit(X, d), sm.GLM(d, sm.add_constant(X), peer).fit(tol=1e-13)
         gaps.extend(np.r_[model.intercept_, model.coef_] / theirs.params - 1)
@@ -79,21 +75,15 @@ def pursuit_rows(rock):
     # area and peri divided by 10,000. Ours needs no scaling.
     X, d = rock[["area", "peri", "shape"]], np.log(rock.perm)
     splits = [np.random.default_rng(seed).permutation(len(d)) % 5 for seed in range(10)]
-    for settings, model in (
-        ("two terms", ProjectionPursuit(2)),
-        ("two terms, `curve_df=7`", ProjectionPursuit(2, curve_df=7)),
-    ):
-        rss, error = model.fit(X, d).rss_, held_out_error(model, X, d, splits)
-        name = "`ProjectionPursuit`"
-        row(name, f"rock, {settings}: RSS", f"{rss:.2f}", "8.74, or 4.2 to 15.0 by smoother (ppr)")
-        what = "the same: held-out mean squared error, 10 × 5 folds"
-        row(name, what, f"{error:.3f}", "0.850, or 0.724 to 0.887 by smoother (ppr)")
+    model, name = ProjectionPursuit(2), "`ProjectionPursuit`"
+    rss, error = model.fit(X, d).rss_, held_out_error(model, X, d, splits)
+    row(name, "rock, two terms: RSS", f"{rss:.2f}", "8.74, or 4.2 to 15.0 by smoother (ppr)")
+    what = "the same: held-out mean squared error, 10 × 5 folds"
+    row(name, what, f"{error:.3f}", "0.850, or 0.724 to 0.887 by smoother (ppr)")
 
 
-def reproduce(folder):
+def results(folder):
     trees, rock, ozone = (pd.read_csv(folder / f"{n}.csv") for n in ("trees", "rock", "ozone1"))
-    row("Model", "Task", "Ours", "Reference")
-    row(*["---"] * 4)
     glm_rows(trees)
     X, d = trees[["Girth", "Height"]], trees.Volume
     gam = GAM("gamma", "log").fit(X, d)
@@ -120,6 +110,7 @@ def noisy(family, v, rng):
 
 
 def task(model, family, n, seed):
+    model = type(model).__name__
     rng = np.random.default_rng(seed)
     X = rng.uniform(-1, 1, (n, 10 if model == "GLM" else 4))
     a, b, c = X.T[:3]
@@ -132,100 +123,74 @@ def task(model, family, n, seed):
     return X, *noisy(family, v, rng)
 
 
-def ours(model, family):
-    estimator = {
-        "GLM": GLM(family),
-        "GAM": GAM(family),
-        "ProjectionPursuit": ProjectionPursuit(2),
-        "MARS": MARS(2),
-    }[model]
-    return lambda X, d: estimator.fit(X, d).predict
+def statsmodels(family, X, d):
+    result = sm.GLM(d, sm.add_constant(X), FAMILIES[family]).fit()
+    return lambda X: result.predict(sm.add_constant(X))
 
 
-def statsmodels(model, family):
-    import statsmodels.api as sm
-
-    noise = {
-        "binomial": sm.families.Binomial(),
-        "gamma": sm.families.Gamma(sm.families.links.Log()),
-    }
-
-    def fit(X, d):
-        result = sm.GLM(d, sm.add_constant(X), noise[family]).fit()
-        return lambda X: result.predict(sm.add_constant(X))
-
-    return fit
-
-
-def pygam(model, family):
-    from pygam import LinearGAM, PoissonGAM
-
+def pygam(family, X, d):
     # Its grid search is how it chooses smoothness. Ten splines a column match our ten knots.
     kind = {"gaussian": LinearGAM, "poisson": PoissonGAM}[family]
-    return lambda X, d: kind(n_splines=10).gridsearch(X, d, progress=False).predict_mu
+    return kind(n_splines=10).gridsearch(X, d, progress=False).predict_mu
 
 
-def projection_pursuit(model, family):
-    from skpp import ProjectionPursuitRegressor
-
-    return lambda X, d: ProjectionPursuitRegressor(r=2, random_state=0).fit(X, d).predict
+def projection_pursuit(family, X, d):
+    return ProjectionPursuitRegressor(r=2, random_state=0).fit(X, d).predict
 
 
-def mars_earth(model, family):
-    from pymars import Earth
-
-    return lambda X, d: Earth(max_degree=2).fit(X, d).predict
+def mars_earth(family, X, d):
+    return Earth(max_degree=2).fit(X, d).predict
 
 
 CONTESTS = [
-    ("GLM", "binomial", 1000, statsmodels),
-    ("GLM", "gamma", 1000, statsmodels),
-    ("GAM", "gaussian", 300, pygam),
-    ("GAM", "poisson", 300, pygam),
-    ("ProjectionPursuit", "gaussian", 300, projection_pursuit),
-    ("MARS", "gaussian", 100, mars_earth),
+    (GLM("binomial"), 1000, statsmodels),
+    (GLM("gamma"), 1000, statsmodels),
+    (GAM("gaussian"), 300, pygam),
+    (GAM("poisson"), 300, pygam),
+    (ProjectionPursuit(2), 300, projection_pursuit),
+    (MARS(2), 100, mars_earth),
 ]
 
 
-def measure(contestant, model, family, n):
-    """The median CPU time of a fit, and its RMS distance from the true mean on new rows."""
-    warnings.simplefilter("ignore")
-    fit, (X, d, _), times = contestant(model, family), task(model, family, n, seed=1), []
-    while sum(times) < 2:
-        start = time.process_time()
-        predict = fit(X, d)
-        times.append(time.process_time() - start)
-    X, _, truth = task(model, family, 5000, seed=2)
-    return statistics.median(times), np.sqrt(np.mean((predict(X) - truth) ** 2))
+class OutOfPatience(BaseException):
+    """Not an Exception, so that no peer catches it."""
 
 
-def in_fresh_process(*arguments):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply_async(measure, arguments).get(PATIENCE + 5)
+def give_up(*_):
+    raise OutOfPatience
 
 
-def timings(models):
-    row("Model", "Rows", "Ours", "Peer", "Its time", "Speed-up", "Our error", "Its error")
-    row(*["---"] * 8)
-    for model, family, small, peer in CONTESTS:
-        for n in (small, 100 * small) if model in models or not models else ():
-            seconds, error = in_fresh_process(ours, model, family, n)
-            try:
-                its_seconds, its_error = in_fresh_process(peer, model, family, n)
-                its = spelled(its_seconds), f"{its_seconds / seconds:,.1f}×", f"{its_error:.4f}"
-            except multiprocessing.TimeoutError:
-                its = f"over {PATIENCE} s", f"over {PATIENCE / seconds:,.0f}×", "stopped"
-            name = f"`{model}`" + (f", {family}" if model in ("GLM", "GAM") else "")
-            package = peer.__name__.replace("_", "-")
-            row(name, f"{n:,}", spelled(seconds), package, *its[:2], f"{error:.4f}", its[2])
+def contest(model, n, peer, draws):
+    """The fit is the RMS distance from the true mean on new rows, averaged over `draws`."""
+    family = getattr(model, "family", "gaussian")
+    name = type(model).__name__ + f'("{family}")' * hasattr(model, "family")
+    tables = [task(model, family, n, seed)[:2] for seed in range(1, 1 + draws)]
+    new, _, truth = task(model, family, 5000, seed=0)
+
+    def error(fit):
+        signal.alarm(PATIENCE * draws)
+        try:
+            return f"{np.mean([np.mean((fit(*t)(new) - truth) ** 2) ** 0.5 for t in tables]):.4f}"
+        finally:
+            signal.alarm(0)
+
+    fits = (lambda X, d: model.fit(X, d).predict), partial(peer, family)
+    calls, package = [partial(fit, *tables[0]) for fit in fits], peer.__name__.replace("_", "-")
+    mine = error(fits[0])
+    try:
+        race(name, package, n, *calls, "error", [mine, error(fits[1])])
+    except OutOfPatience:
+        seconds = cpu_seconds(calls[0])
+        its = f"over {PATIENCE} s", f"over {PATIENCE / seconds:,.0f}×", f"error: {mine} / stopped"
+        row(f"`{name}`", f"{n:,}", spelled(seconds), package, *its)
+
+
+def speed():
+    signal.signal(signal.SIGALRM, give_up)
+    for model, small, peer in CONTESTS:
+        contest(model, small, peer, draws=3 if peer is mars_earth else 20)
+        contest(model, 100 * small, peer, draws=1)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    jobs = parser.add_subparsers(dest="job", required=True)
-    jobs.add_parser("reproduce").add_argument("folder", type=Path)
-    jobs.add_parser("time").add_argument("models", nargs="*")
-    given = parser.parse_args()
-    reproduce(given.folder) if given.job == "reproduce" else timings(given.models)
+    main(__doc__, results, speed)

@@ -133,3 +133,12 @@ def test_a_loss_needs_known_labels_for_every_row():
 def test_a_bad_setting_is_named(model, cause):
     with pytest.raises(ValueError, match=cause):
         model.fit(X, Y)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_units_too_extreme_to_square_are_handled_or_refused(size):
+    usual = classics.Adaline(mode="batch").fit(X, Y).decision_function(X)
+    extreme = classics.Adaline(mode="batch").fit(size * X, Y).decision_function(size * X)
+    assert np.allclose(extreme, usual)
+    with pytest.raises(ValueError, match="Rescale X"):
+        classics.Hebb().fit(size * X)

@@ -151,11 +151,9 @@ class GAM(Generalised):
         """The degrees of freedom of each curve: 1 is a straight line."""
         check_is_fitted(self)
         rows = zip(self._names, self.feature_edf_.round(2), strict=True)
-        score = "GCV" if self._family.has_dispersion else "1 + UBRE"
-        parts = [f"{self._heading()}, {score} {self.gcv_:.6g}", table(["", "edf"], rows)]
-        if full := np.compress(
-            self.feature_edf_ > 0.97 * max(self.n_knots - 1, 2), self._names
-        ).tolist():
+        parts = [f"{self._heading()}, GCV {self.gcv_:.6g}", table(["", "edf"], rows)]
+        is_full = self.feature_edf_ > 0.97 * max(self.n_knots - 1, 2)
+        if full := np.compress(is_full, self._names).tolist():
             parts.append(f"At the limit of n_knots, so try more: {listed(full)}.")
         return "\n\n".join(parts + self._footnotes())
 
