@@ -1,7 +1,10 @@
 """Every back end gives the weights that eager training gives."""
 
 import copy
+import os
 import random
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -266,3 +269,19 @@ def test_an_optimisers_own_step_is_called():
     net = nn.MLP(5, [3], seed=0)
     tg.fit(net, X, Y, optimizer=Clipping(net.parameters()))
     assert np.abs(net.layers[0].W.data).max() <= 0.1
+
+
+def test_numba_is_right_on_a_cpu_without_fused_multiply_add():
+    script = """
+import numpy as np, tinygrad_mlp as tg
+for dtype, tolerance in (np.float64, 1e-11), (np.float32, 1e-4):
+    losses = []
+    for backend in "eager", "numba":
+        hidden = tg.nn.Layer(2, 8, "tanh", seed=0, dtype=dtype)
+        net = tg.nn.Sequential(hidden, tg.nn.Layer(8, 2, "sigmoid", seed=1, dtype=dtype))
+        X = tg.datasets.circles(64)[0]
+        losses.append(tg.fit(net, X, X > 0, optimizer="sgd", epochs=3, backend=backend).loss)
+    np.testing.assert_allclose(*losses, tolerance)
+"""
+    oldest_cpu = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    subprocess.run([sys.executable, "-c", script], env=oldest_cpu, check=True)

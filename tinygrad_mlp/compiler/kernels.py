@@ -53,7 +53,9 @@ def _split_exp(builder, x):
     # Adding 1.5 · 2^bits rounds to a whole number, which then stands in the lowest bits.
     magic = real(1.5 * 2.0**bits)
     shifted = _call(builder, "fmuladd", x, real(1 / math.log(2)), magic)
-    k = builder.fsub(shifted, magic)
+    # Not shifted − magic, which the optimiser may cancel where the CPU has no fused multiply-add.
+    power = builder.sub(builder.bitcast(shifted, whole), builder.bitcast(magic, whole))
+    k = builder.sitofp(builder.trunc(power, I32), real)  # from 32 bits, this vectorises
     # ln 2 in two parts. The first has so few bits that k times it is exact.
     high, low = (0.693145751953125, 1.4286068203094173e-06)
     r = _call(builder, "fmuladd", k, real(-low), _call(builder, "fmuladd", k, real(-high), x))
@@ -62,10 +64,10 @@ def _split_exp(builder, x):
         series = _call(builder, "fmuladd", series, r, real(1 / math.factorial(n)))
     p = _call(builder, "fmuladd", builder.fmul(r, r), series, r)
 
-    def two_to(power):
-        return builder.bitcast(builder.shl(builder.add(power, whole(bias)), whole(bits)), real)
+    def two_to(n):
+        return builder.bitcast(builder.shl(builder.add(n, whole(bias)), whole(bits)), real)
 
-    return builder.sub(builder.bitcast(shifted, whole), builder.bitcast(magic, whole)), p, two_to
+    return power, p, two_to
 
 
 @intrinsic
