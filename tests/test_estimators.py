@@ -48,3 +48,11 @@ def test_an_interrupted_fit_does_not_pass_for_a_finished_one(monkeypatch):
     monkeypatch.setattr("tinygrad_mlp.training.stopping.Stopping.check", interrupt)
     with pytest.raises(KeyboardInterrupt):
         MLPClassifier().fit(*tg.datasets.moons())
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_a_wave_in_one_input_is_followed_to_its_ends(activation):
+    x = np.random.default_rng(0).uniform(-3, 3, (400, 1))
+    models = [MLPRegressor(activation=activation, random_state=seed) for seed in range(5)]
+    scores = [model.fit(x, np.sin(2 * x[:, 0])).score(x, np.sin(2 * x[:, 0])) for model in models]
+    assert np.median(scores) > 0.95

@@ -1,3 +1,6 @@
+import random
+import threading
+
 import joblib
 import numpy as np
 import pytest
@@ -48,3 +51,21 @@ def test_workers_and_tables_give_the_same_as_arrays():
 def test_bad_settings_are_refused(options):
     with pytest.raises(ValueError, match=r"nothing to compare|whole number|memory"):
         tg.sizing.search(*tg.datasets.moons(), **options)
+
+
+def test_threads_that_draw_random_numbers_meanwhile_change_nothing():
+    """As those of a Dask worker do."""
+    task, done = tg.datasets.circles(60), threading.Event()
+    alone = tg.sizing.search(*task, widths=[0, 4], cv=3)
+
+    def draw():
+        while not done.wait(1e-4):
+            random.random(), np.random.rand()
+
+    threading.Thread(target=draw).start()
+    try:
+        with joblib.parallel_config("threading", n_jobs=3):
+            shared = tg.sizing.search(*task, widths=[0, 4], cv=3)
+    finally:
+        done.set()
+    assert repr(shared) == repr(alone)

@@ -72,7 +72,7 @@ class Search:
             error = f"{c.error:{form}} ± {c.standard_error:{form.replace('4', '2')}}"
             lines.append(
                 f"{'-'.join(map(str, c.layers)) or 'none':14}{_decay(c.weight_decay):>7}"
-                f"{c.parameters:12,}{c.training_error:>10{form[-3:]}}{error:>19}{mark}"
+                f"{c.parameters:12,}{format(c.training_error, form):>10}{error:>19}{mark}"
             )
         return "\n".join(lines)
 
@@ -114,6 +114,7 @@ def search(
     *,
     cv: Any = 5,
     task: str | None = None,
+    standardize: bool = True,
     n_jobs: int | None = None,
     **settings: Any,
 ) -> Search:
@@ -125,6 +126,8 @@ def search(
         Rows of numbers and their targets, or a table as `tables.train` takes it and its target.
     cv
         The number of shuffled folds, a scikit-learn splitter, or (training, test) pairs of rows.
+    standardize
+        False leaves numbers as they are, for inputs that share a unit and are about 1 in size.
     n_jobs
         As in joblib. Inside `joblib.parallel_config("dask")`, the cluster does the work.
     settings
@@ -158,6 +161,9 @@ def search(
     def jobs() -> Iterator[Any]:
         for (training, test), seed in zip(folds, seeds, strict=True):
             used, places, *_ = problem.learn(problem.rows[training])
+            for column in used:
+                if not standardize and isinstance(column, columns.Number):
+                    column.mean, column.scale = 0.0, 1.0
             for recipe in recipes:
                 recipe.check_memory(len(problem.y), columns.width(used), classes or 1)
             inputs = columns.encode(problem.table, used, places, problem.rows)[0]

@@ -103,6 +103,17 @@ def test_a_spreadsheet_and_a_data_frame_give_the_same(clean, tmp_path):
     assert np.array_equal(weights(path, sheet="may"), clean)
 
 
+def test_a_cell_merged_downwards_stands_for_each_row(tmp_path):
+    frame = pd.read_csv(written(tmp_path, CLEAN)).sort_values("kind")
+    frame.to_excel(path := tmp_path / "birds.xlsx", index=False, startrow=1, startcol=2)
+    book, lines = openpyxl.load_workbook(path), np.arange(len(frame)) + 3
+    for kind in set(frame.kind):
+        own = lines[frame.kind == kind]
+        book.active.merge_cells(f"F{own[0]}:F{own[-1]}")
+    book.save(path)
+    assert np.array_equal(weights(path), weights(frame))
+
+
 def test_a_decimal_mark_in_doubt_is_asked_for(tmp_path):
     path = written(tmp_path, as_text([HEADER[1:], *(row[1:] for row in GERMAN)], ";"))
     with pytest.raises(

@@ -34,9 +34,10 @@ def test_the_scores_are_those_that_scikit_learn_gives_on_the_same_rows(load):
     X = (frame - frame[~held].mean()) / frame[~held].std()
     linear = linear_model.LogisticRegression() if is_classes else linear_model.Ridge()
     usual = np.bincount(y[~held]).argmax() if is_classes else y[~held].mean()
+    slack = 1.01 / held.sum() if is_classes else 0.01  # our weight decay takes in the biases too
     assert result.scores == {
         "network": pytest.approx(score(y[held], result.model.predict(frame[held]).values)),
-        "linear": pytest.approx(linear.fit(X[~held], y[~held]).score(X[held], y[held]), abs=0.01),
+        "linear": pytest.approx(linear.fit(X[~held], y[~held]).score(X[held], y[held]), abs=slack),
         "baseline": pytest.approx(score(y[held], np.full(held.sum(), usual))),
     }
     assert result.scores["network"] > result.scores["linear"] - 0.1
@@ -109,7 +110,7 @@ def test_skipped_rows_and_stray_words_are_told_by_line(tmp_path):
 )
 def test_predictions_are_the_original_labels(labels, classes, tmp_path):
     rows = changed(ROWS, 3, dict(zip(["finch", "gull", "swan"], labels, strict=True)).get)
-    model = tg.tables.train(path := written(tmp_path, [HEADER, *rows]), "kind").model
+    model = tg.tables.train(path := written(tmp_path, [HEADER, *rows]), "kind", holdout=0).model
     assert model.classes == classes
     assert list(map(str, model.predict(path).values)) == [row[3] for row in rows]
 

@@ -156,6 +156,8 @@ class TracedStep:
         self.updates: list[dict[Term, Term]] = []
         gradients = {step.node: step for step in program.steps if step.kind == "gradient"}
         self.gradients = {step.term: self._leaf(step.node) for step in gradients.values()}
+        leaves = [rules.stand_in(1.0) for _ in range(4 + optimizer.memories)]
+        rule = leaves, _apply_rule(copy(optimizer), leaves)
         for p in learners:
             w = self.carried[p, None]
             g = (
@@ -163,7 +165,7 @@ class TracedStep:
                 if p in gradients
                 else self.algebra.spread(self.algebra.number(0), w.axes)
             )
-            self.updates.append(self._update(optimizer, p, w, g))
+            self.updates.append(self._update(p, w, g, *rule))
         known = {
             self.x,
             self.d,
@@ -184,15 +186,12 @@ class TracedStep:
     def _leaf(self, leaf: Value) -> Term:
         return self.program.terms.get(leaf) or self._input(leaf._data, str(leaf.label or "unused"))
 
-    def _update(self, optimizer: Optimizer, p: Value, w: Term, g: Term) -> dict[Term, Term]:
-        """Run the optimiser's own rule on stand-ins, and read off what it builds."""
-        memories = [
-            self._input(w.value, f"{self.names[w]}_memory") for _ in range(optimizer.memories)
-        ]
-        given = [w, g, self.lr, self.t, *memories]
-        leaves = [rules.stand_in(1.0) for _ in given]
-        terms = dict(zip(leaves, given, strict=True))
-        results = _apply_rule(copy(optimizer), leaves)
+    def _update(
+        self, p: Value, w: Term, g: Term, leaves: Sequence[Value], results: Sequence[Any]
+    ) -> dict[Term, Term]:
+        """Read off what the optimiser's own rule has built from the stand-ins in `leaves`."""
+        memories = [self._input(w.value, f"{self.names[w]}_memory") for _ in leaves[4:]]
+        terms = dict(zip(leaves, [w, g, self.lr, self.t, *memories], strict=True))
         new = [rules.translate(self.algebra, x, terms) for x in results]
         update = {
             old: term for old, term in zip((w, *memories), new, strict=True) if term is not old

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from .. import files
 from ..engine.functions import softmax
 from ..nn import Module
 from ..text import listed
+from ..training.progress import Progress
 from ..training.task import outputs
 from . import columns
 from .columns import Category, Column, Number
@@ -127,9 +129,11 @@ class Predictions:
         taken = set(added)
         return [f"{x} (input)" if x in taken else x for x in self._table.names] + added
 
-    def rows(self) -> Iterator[tuple[Any, ...]]:
+    def rows(self, show: Callable[[float, str], None] | None = None) -> Iterator[tuple[Any, ...]]:
         """Each row as it was given, then its prediction and its probabilities."""
         for start in range(0, len(self.values), 10_000):
+            if show:
+                show(start / len(self.values), f"writing row {start + 1:,}")
             part = slice(start, start + 10_000)
             values = self.values[part]
             if not self.classes:  # the last digits would only show the rounding
@@ -138,11 +142,12 @@ class Predictions:
             every = [*(x[part] for x in self._table.columns), *added]
             yield from zip(*map(_without_nan, every), strict=True)
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
+    def save(self, path: str | os.PathLike[str], progress: bool = True) -> Path:
         """Write `header` and `rows()` as CSV."""
         if (path := Path(path)).suffix.lower() != ".csv":
             raise ValueError(f"Predictions are written as CSV, so {path} must end in .csv.")
-        files.save_csv(path, self.header, self.rows())
+        with closing(Progress(progress)) as bar:
+            files.save_csv(path, self.header, self.rows(bar.show))
         return path
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -62,6 +63,8 @@ class Reader:
         while filled < SAMPLE and (line := file.readline()):
             head.append(line)
             filled += bool(line.strip(" \t\n,;"))
+        if not filled:
+            raise ValueError(f"{path} is empty.")
         bar, line_number = Progress(self.progress), 0
 
         def rows(separator: str) -> Numbered:
@@ -90,7 +93,7 @@ class Reader:
             with path.open("rb") as file:
                 book = calamine.CalamineWorkbook.from_filelike(file)
             names = [n for n in book.sheet_names if (self.sheet or n).casefold() == n.casefold()]
-            sheets = {name: book.get_sheet_by_name(name) for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
         except calamine.CalamineError as error:
             raise ValueError(f"{path} cannot be opened as a spreadsheet: {error}") from None
         if not sheets:
@@ -98,9 +101,8 @@ class Reader:
         keys = set(map(cells.name_key, wanted))
 
         def rows(name: str) -> Numbered:
-            for number, row in enumerate(sheets[name].iter_rows(), 1):
-                if not layout.is_empty(texts := list(map(_spelled, row))):
-                    yield number, texts
+            merged = [] if path.suffix.lower() == ".ods" else sheets[name].merged_cell_ranges
+            return _sheet_rows(sheets[name], merged)
 
         def fit(name: str) -> int:
             top = [row for _, row in islice(rows(name), 40)]
@@ -117,6 +119,23 @@ class Reader:
         table = _from_rows(rows(best[0]), path, wanted, "row", self.decimal, ",")
         table.notes += [f"The table is the sheet {best[0]!r}."] * (len(sheets) > 1)
         return table
+
+
+def _sheet_rows(sheet: Any, merged: list[Any]) -> Numbered:
+    """A cell that is merged with those below it stands for each of them."""
+    repeats, above = defaultdict(list), list[str]()
+    for (top, column), (bottom, _) in merged:
+        for k in range(top + 1, min(bottom, sheet.end[0]) + 1):
+            repeats[k].append(column - sheet.start[1])
+    for k, row in enumerate(sheet.iter_rows()):
+        texts = list(map(_spelled, row))
+        is_empty = layout.is_empty(texts)
+        for column in repeats.get(k, ()):
+            if 0 <= column < len(texts):
+                texts[column] = above[column]
+        above = texts.copy()
+        if not is_empty:
+            yield k + 1, texts
 
 
 def _spelled(cell: Any) -> str:

@@ -44,7 +44,7 @@ class History:
                 every += shown
         if 0 < len(self.validation_loss) < len(self.loss):
             span = len(self.validation_loss) + 0.5, len(self.loss)
-            ax.axvspan(*span, color="grey", alpha=0.12, linewidth=0, label="on all the rows")
+            ax.axvspan(*span, color="grey", alpha=0.12, linewidth=0, label="validation rows added")
         if self.best_epoch:
             ax.axvline(self.best_epoch, color="grey", linestyle=":", label="best")
             ax.legend()

@@ -75,6 +75,11 @@ class Recipe:
     def _has_batches(self) -> bool:
         return not find_optimizer(self.optimizer).full_batch
 
+    @property
+    def _narrowness(self) -> float:
+        """With fewer neurons each has further to go, and the loss lingers on plateaus."""
+        return min(max(64 / min(self.hidden, default=8), 1), 16)
+
     def train(self, X: Any, y: Any, classes: int = 0) -> tuple[nn.MLP, History]:
         """`y` is class numbers if there are `classes`, and otherwise targets in any units.
 
@@ -88,11 +93,13 @@ class Recipe:
         order, loss = rng.permutation(len(X)), "cross_entropy" if classes else "mse"
         units = None if classes else Scaling(y)
         X, y = X.astype(np.float32, copy=False)[order], (units(y) if units else y)[order]
+        if self.hidden:
+            _spread_over(X, net.layers[0])
         kind = find_optimizer(self.optimizer)
         opt = kind(net.parameters(), **({"momentum": 0.9} if kind is optim.SGD else {}))
         run = partial(self._run, net, opt, loss)
         if self.early_stopping and len(X) >= FEWEST_TO_VALIDATE:
-            history = self._stop_early(run, X, y)
+            history = self._stop_early(run, X, y, is_regression=not classes)
         else:
             history = run(X, y, self.epochs)
         for layer in net.layers:
@@ -103,23 +110,32 @@ class Recipe:
             units.undo_in(net.layers[-1])
         return net, history
 
-    def _stop_early(self, run: Callable[..., History], X: Any, y: Any) -> History:
+    def _stop_early(
+        self, run: Callable[..., History], X: Any, y: Any, is_regression: bool
+    ) -> History:
         """Stops on rows that it sets aside. A short last run learns from those too.
 
         Where rows are few, each counts. Where they are many, the last run's falling rate averages
         out the noise of the batches.
         """
-        kept = len(X) - min(round(0.15 * len(X)), 20_000)
-        steps = -(-kept // self._batch(kept))
-        kept -= kept % steps * (self.batch_size is None)  # equal batches compile once
-        watch = {"validation": (X[kept:], y[kept:]), "patience": max(8, 16 // steps)}
+        kept, steps = self._in_equal_batches(len(X) - min(round(0.15 * len(X)), 20_000))
+        patience = round(max(8, 16 // steps) * math.sqrt(self._narrowness))
+        watch = {"validation": (X[kept:], y[kept:]), "patience": patience}
         history = run(X[:kept], y[:kept], self.epochs, **watch)
-        more = max(-(-40 // steps), (history.best_epoch or 0) // 3, 2)
-        last = run(X, y, min(more, self.epochs))
+        more = max(-(-50 // steps), (history.best_epoch or 0) // 3, 2)
+        # As in ridge regression, the right decay grows with the variance of the noise.
+        decay = min(40 * min(history.validation_loss) / len(X), 0.05) if is_regression else None
+        rows = slice(-self._in_equal_batches(len(X))[0], None)
+        last = run(X[rows], y[rows], min(more, self.epochs), decay)
         history.loss += last.loss
         history.lr += last.lr
-        history.message += f" {len(last.loss)} more epochs on all the rows followed."
+        history.message += f" {len(last.loss)} more epochs followed, with the validation rows."
         return history
+
+    def _in_equal_batches(self, rows: int) -> tuple[int, int]:
+        """How many rows, and how many batches. A short batch would be compiled by itself."""
+        steps = -(-rows // self._batch(rows))
+        return rows - rows % steps * (self.batch_size is None), steps
 
     def _batch(self, rows: int) -> int:
         if self.batch_size is not None or not self._has_batches:
@@ -127,15 +143,23 @@ class Recipe:
         return math.ceil(rows / math.ceil(rows / min(5 * math.sqrt(rows), 512)))
 
     def _run(
-        self, net: nn.MLP, opt: Any, loss: str, X: Any, y: Any, epochs: int, **watch: Any
+        self,
+        net: nn.MLP,
+        opt: Any,
+        loss: str,
+        X: Any,
+        y: Any,
+        epochs: int,
+        decay: float | None = None,
+        **watch: Any,
     ) -> History:
         batch, kind, lr = self._batch(len(X)), type(opt), self.lr
         if lr is None and kind is not optim.ConjugateGradient:
             # A step moves a neuron more the more inputs it has, and is noisier from a small batch.
             widest = max(layer.W.shape[1] for layer in net.layers)
-            lr = min(0.02, 2 / widest) * min(1, math.sqrt(batch / 32))
+            lr = min(0.02 * math.sqrt(self._narrowness), 2 / widest) * min(1, math.sqrt(batch / 32))
             lr /= 2 if kind is optim.SGD else 1
-        decay = min(1 / len(X), 0.01) if self.weight_decay is None else self.weight_decay
+        decays = self.weight_decay, decay, min(1 / len(X), 0.01)
         # Not "auto", whose choice, and so whose rounding, depends on what has run before.
         is_long = len(X) / batch > 500 and find_spec("numba") is not None
         history = fit(
@@ -149,7 +173,7 @@ class Recipe:
             backend="numba" if is_long else "numpy",
             seed=self.seed,
             lr=lr,
-            weight_decay=decay,
+            weight_decay=next(x for x in decays if x is not None),
             schedule=schedules.linear if self._has_batches and not watch else None,
             progress=self.progress,
             **watch,
@@ -157,3 +181,10 @@ class Recipe:
         if history.stopped_because == "interrupted":
             raise KeyboardInterrupt  # a search must not go on with a half-trained network
         return history
+
+
+def _spread_over(X: Any, layer: nn.Layer) -> None:
+    """Start each neuron's bend near a row of its own. With biases of 0, all bend at the mean."""
+    W, rows = layer.W.data, np.arange(len(layer.W)) % len(X)
+    W *= np.sqrt(2 * len(W) / np.sum(W * W))  # as steep as relu's start, whatever the activation
+    layer.b = Parameter(-0.6 * np.sum(W * X[rows], axis=1), "b1")
