@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -13,3 +14,14 @@ def test_the_code_runs_and_the_links_lead_somewhere(page, tmp_path, monkeypatch)
     text = page.read_text(encoding="utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)), {})
     assert [to for to in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / to).exists()] == []
+
+
+def test_the_api_page_is_what_the_docstrings_say():
+    script = runpy.run_path(ROOT / "docs" / "write_api.py")
+    written = script["PAGE"].read_text(encoding="utf-8")
+    assert written == script["page"](), "Run: python docs/write_api.py"
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []

@@ -44,7 +44,7 @@ from .engine.node import no_grad
 from .engine.transforms import grad, hessian, jacobian, jvp, value_and_grad
 from .engine.value import Value
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # `import *` leaves out abs, max, min and sum, which would hide Python's own, and
 # classics and estimators, which need scikit-learn.

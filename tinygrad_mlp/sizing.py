@@ -51,6 +51,7 @@ class Search:
 
     @property
     def best(self) -> Candidate:
+        """The one with the lowest held-out error."""
         return min(self.candidates, key=lambda c: (c.error, c.parameters))
 
     @property

@@ -25,7 +25,7 @@ def to_torch(net: nn.Module) -> Any:
     Its `state_dict()` has the keys "0.weight", "0.bias", "2.weight" and so on. A single output
     keeps its axis, as is usual in PyTorch.
     """
-    torch = require("torch", "bench")
+    torch = require("torch", "torch")
     copy = cache(lambda p: torch.nn.Parameter(torch.tensor(p.data)))  # tied weights stay tied
 
     def twins(part: Any) -> Iterator[Any]:

@@ -15,6 +15,8 @@ from ..pictures.subject import Subject
 from ..program.recording import Recording
 from .task import without_dropout
 
+__all__ = ["decision_boundary", "gradient_sizes"]
+
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#666666"]
 
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 
+__all__ = ["cosine", "exponential", "linear", "step"]
+
 Schedule = Callable[[int, int], float]
 
 
@@ -12,6 +14,7 @@ def cosine(epoch: int, epochs: int) -> float:
 
 
 def linear(epoch: int, epochs: int) -> float:
+    """A straight line from 1 down towards 0."""
     return 1 - epoch / epochs
 
 
