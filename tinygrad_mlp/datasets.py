@@ -1,10 +1,11 @@
 """Classic small tasks. Each returns `(X, y)` as float arrays, with one row of `X` per sample."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .limits import check_count
 
 __all__ = [
     "blobs", "circles", "encoder", "moons", "parity", "quadrants", "spirals", "symmetry",
@@ -15,13 +16,8 @@ Array = NDArray[np.float64]
 Task = tuple[Array, Array]
 
 
-def _check_count(name: str, count: int, least: int, most: int) -> None:
-    if not isinstance(count, Integral) or not least <= count <= most:
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {count!r}.")
-
-
 def _all_patterns(bits: int) -> Array:
-    _check_count("bits", bits, 1, 20)
+    check_count("bits", bits, 1, 20)
     return (np.arange(2**bits)[:, None] >> np.arange(bits)[::-1] & 1).astype(float)
 
 
@@ -48,12 +44,12 @@ def symmetry(bits: int = 6) -> Task:
 
 def encoder(n: int = 8) -> Task:
     """`n` patterns with one bit on, each its own target, to pass through a narrow hidden layer."""
-    _check_count("n", n, 2, 4096)
+    check_count("n", n, 2, 4096)
     return np.eye(n), np.eye(n)
 
 
 def _class_sizes(n: int) -> tuple[int, int]:
-    _check_count("n", n, 2, 10_000_000)
+    check_count("n", n, 2, 10_000_000)
     return n // 2, n - n // 2
 
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .extras import new_axes, require
+from .limits import check_count
 from .tables import columns
 from .tables.problem import Problem
 from .tables.reading import Reader
 from .text import counted
-from .training.fit import check_count
 from .training.plots import COLOURS
 from .training.recipe import Recipe
 from .training.task import outputs

@@ -14,6 +14,7 @@ import numpy as np
 from . import losses, nn
 from .engine import functions
 from .engine.value import Value
+from .text import counted
 
 LONGEST_FORMULA = 2000
 MOST_WEIGHTS = 5_000_000
@@ -139,7 +140,7 @@ def _function(name: str, count: int, variables: Iterable[str]) -> Callable[..., 
             f"There is no function {name}.{hint or ' Known: ' + ', '.join(FUNCTIONS) + '.'}"
         )
     if count != (needed := 2 if name.lower() in ("max", "min") else 1):
-        raise ValueError(f"{name} takes {needed} argument{'s' * (needed - 1)}, but got {count}.")
+        raise ValueError(f"{name} takes {counted(needed, 'argument')}, but got {count}.")
     return FUNCTIONS[name.lower()]
 
 

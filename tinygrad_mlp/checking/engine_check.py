@@ -51,10 +51,20 @@ class EngineCheck:
                 text = f"{CRASHED} {type(error).__name__} on {self._trying}: {error}"
                 found = self._fail("unknown", text, self._method)
             if found is not None:
-                return found
+                return self._passed_to_backward(found)
         return Report(
             "pass", f"Checked {', '.join(m.strip('_') for m in self.ops)}, and no other op."
         )
+
+    def _passed_to_backward(self, found: Report) -> Report:
+        """If the first op that is tried never touches `.grad`, then `backward` mishandles it."""
+        codes = [code] if (code := getattr(self.kind.__add__, "__code__", None)) else []
+        for code in codes:
+            codes += [inner for inner in code.co_consts if isinstance(inner, type(code))]
+        is_innocent = codes and not any("grad" in code.co_names for code in codes)
+        if found.op == "add" and found.cause in ("overwritten", "missing-upstream") and is_innocent:
+            return replace(found, op="backward", source=self._fail(None, "").source)
+        return found
 
     def _fail(self, cause: str | None, text: str, method: str = "") -> Report:
         code = getattr(getattr(self.kind, method or "backward", None), "__code__", None)

@@ -27,7 +27,6 @@ from ..engine.reductions import (
 from ..engine.shapes import Transpose
 from ..program.algebra import monomial
 from ..program.terms import (
-    ONE,
     Apply,
     Broadcast,
     Named,
@@ -39,6 +38,7 @@ from ..program.terms import (
     definition,
     inside,
     is_number,
+    source_indices,
 )
 from .array_loops import FOLDS, fold, moved, summed_product
 from .expressions import SIGNS, number
@@ -244,11 +244,8 @@ class NumbaSource(StepSource):
         match term.op:
             case Broadcast():
                 return entry(x)
-            case Ones():
-                given = (k for k, axis in zip(at, term.axes, strict=True) if axis is not ONE)
-                return entry(x, [None if axis is ONE else next(given) for axis in x.axes])
-            case Transpose(axes):
-                return entry(x, [at[axes.index(k)] for k in range(len(axes))])
+            case Ones() | Transpose():
+                return entry(x, source_indices(term, at))
         return SCALAR_FORMS[term.op.name].format(*map(entry, term.args))
 
     def stored(self, term: Term) -> Buffer:

@@ -112,8 +112,8 @@ def _bad_input(node: Any, marked: Any) -> tuple[int, Any] | None:
 
 
 @np.errstate(all="ignore")
-def sound_gradients(order: Reversible[Any], seed: Any, leaves: Sequence[Node]) -> dict[Any, Any]:
-    """Sweep `order`, and raise if that leaves a nan in the gradient of one of `leaves`."""
+def swept(order: Reversible[Any], seed: Any, leaves: Sequence[Node]) -> tuple[dict[Any, Any], Any]:
+    """The gradients, and the first of `leaves` whose own is nan even after a careful sweep."""
     for careful in (False, True):
         gradients = sweep(order, seed, careful=careful)
         for leaf in leaves:
@@ -121,12 +121,21 @@ def sound_gradients(order: Reversible[Any], seed: Any, leaves: Sequence[Node]) -
             if g != g if type(g) is float else has_nan(g):
                 break
         else:
-            return gradients
-    raise FloatingPointError(
-        f"The gradient of the leaf{_called(leaf)} is nan. {_cause(leaf, order, gradients)}"
-    )
+            return gradients, None
+    return gradients, leaf
 
 
+def sound_gradients(order: Reversible[Any], seed: Any, leaves: Sequence[Node]) -> dict[Any, Any]:
+    """Sweep `order`, and raise if that leaves a nan in the gradient of one of `leaves`."""
+    gradients, leaf = swept(order, seed, leaves)
+    if leaf is not None:
+        raise FloatingPointError(
+            f"The gradient of the leaf{_called(leaf)} is nan. {_cause(leaf, order, gradients)}"
+        )
+    return gradients
+
+
+@np.errstate(all="ignore")
 def _cause(node: Any, order: Reversible[Any], gradients: Mapping[Any, Any]) -> str:
     """Follow a bad gradient towards the result, up to the op that was handed a finite one."""
     users: dict[Any, list[Any]] = {}

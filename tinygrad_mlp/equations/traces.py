@@ -15,6 +15,7 @@ from ..program.program import Program
 from ..program.recording import Recording
 from ..program.terms import Input, Named, Step, Term
 from ..program.unroll import LARGEST_UNROLLED, Unrolled, is_scalar, unrolled_size
+from ..text import counted
 from . import worked
 from .sheet import Block, Equation, Heading, Note, Sheet, Table, abridged
 from .typeset import Omitted, Partial
@@ -180,7 +181,7 @@ def _product(slopes: list[float]) -> float:
 
 def _count(paths: int) -> str:
     if paths < 10**15:
-        return f"{paths:,} path{'s' * (paths != 1)}"
+        return counted(paths, "path")
     return f"about 10^{math.log10(paths):.0f} paths"
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..engine.value import Value
 from ..engine.views import Parameter, View, distinct_leaves
+from ..text import counted
 
 
 class Module:
@@ -106,7 +107,7 @@ class Module:
         ]
         count = sum(p.size for p in self.parameters())
         shown = ", ".join(getattr(step, "__name__", None) or repr(step) for step in steps)
-        size = f"{count:,} parameter{'s' * (count != 1)}"
+        size = counted(count, "parameter")
         return f"{type(self).__name__}({shown + '; ' if shown else ''}{size})"
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +12,8 @@ from ..engine import functions
 from ..engine.operands import with_dtype
 from ..engine.raw import FLOAT32, FLOAT64, shape_of
 from ..engine.value import Value
+from ..limits import check_count
+from ..text import counted
 
 Seed: TypeAlias = "int | np.random.Generator | None"
 
@@ -27,8 +28,7 @@ def initial_weights(
     The scale is He's for relu, which zeroes half of its inputs, and Glorot's otherwise.
     """
     for size in (n_in, n_out):
-        if not isinstance(size, Integral) or size < 1:
-            raise ValueError(f"A layer's size must be a whole number, at least 1, not {size!r}.")
+        check_count("A layer's size", size)
     if int(n_in) * int(n_out) > MAX_LAYER_WEIGHTS:
         raise ValueError(
             f"A layer of {n_in:,} × {n_out:,} weights is past the limit of {MAX_LAYER_WEIGHTS:,}."
@@ -81,6 +81,6 @@ def as_inputs(x: Any, weights: Value, owner: str) -> Any:
     elif len(shape) == 2 and shape[0] == n_in:
         hint = " A batch has one row per sample, so this may need x.T."
     raise ValueError(
-        f"This {owner} takes {n_in} input{'s' * (n_in > 1)} per sample, but got "
+        f"This {owner} takes {counted(n_in, 'input')} per sample, but got "
         f"{shape[-1] if shape else 1}, in shape {shape}.{hint}"
     )

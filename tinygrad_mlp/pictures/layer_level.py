@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from ..text import counted
 from . import geometry
 from .network import Layer, Network
 from .scene import Box, Cell, Scene, Wire, part
-from .subject import Subject, plural, spelled_shape
+from .subject import Subject, spelled_shape
 
 MOST_LAYERS, TALLEST_BAR, GAP = 12, 230, 26
 
@@ -40,7 +41,7 @@ def layer_scene(subject: Subject) -> tuple[Scene, Subject]:
             if subject.has_gradients:
                 norms[box] = network.gradient_norm(layer.weights)
         elif layer is hidden[0]:
-            box = scene.add(Box([Cell(plural(len(hidden), "layer"), "quiet")], "fold", held))
+            box = scene.add(Box([Cell(counted(len(hidden), "layer"), "quiet")], "fold", held))
             scene.folded.append(f"layers {hidden[0].number} to {hidden[-1].number}")
         else:
             box.holds += held
@@ -72,7 +73,7 @@ def _cells(network: Network, layer: Layer) -> list[Cell]:
     matrices = [w for w in layer.weights if len(w.shape) == 2]
     count = sum(math.prod(w.shape) for w in layer.weights)
     weights = (
-        f"W {spelled_shape(matrices[0].shape)}" if len(matrices) == 1 else plural(count, "weight")
+        f"W {spelled_shape(matrices[0].shape)}" if len(matrices) == 1 else counted(count, "weight")
     )
     shape = (
         spelled_shape(net.shape) if len(layer.nets) == 1 else str(sum(v.size for v in layer.nets))

@@ -24,9 +24,10 @@ from ..engine.views import View
 from ..program.naming import constant_wish
 from ..program.recording import Recording
 from ..program.unroll import LARGEST_UNROLLED, Unrolled, is_scalar, unrolled_size
+from ..text import counted
 from .bands import wrap
 from .scene import Box, Cell, Scene, Wire, part
-from .subject import Subject, plural, spelled_shape
+from .subject import Subject, spelled_shape
 
 MOST_BOXES, MOST_COLUMNS, MOST_TERMS = 110, 36, 8
 #: A graph that must fold anyway is cut to what fits a slide.
@@ -251,12 +252,12 @@ class _Builder:
         drawn = {held.node for box in self.boxes.values() for held in box.holds}
         hidden = [n for n in recording.order if id(n) not in drawn and n is not recording.root]
         if self._fold is not None:
-            self._fold.cells = [Cell(plural(len(hidden), "earlier value"), "quiet")]
+            self._fold.cells = [Cell(counted(len(hidden), "earlier value"), "quiet")]
             focus = self.subject.focus
             self._fold.holds = [part(focus[0])] if focus and id(focus[0]) not in drawn else []
             self.scene.folded.append(f"{len(hidden):,} of {len(recording.order):,} values")
         elif len(recording.root.args) > MOST_TERMS and recording.root not in self.boxes:
-            self.scene.folded.append(plural(len(recording.root.args) - MOST_TERMS, "more result"))
+            self.scene.folded.append(counted(len(recording.root.args) - MOST_TERMS, "more result"))
 
     def _keep_inputs_in_order(self) -> None:
         """Leaves such as x1, x2, x3 stand in one column, top to bottom."""

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.raw import filled_like, has_nan
-from ..engine.sweep import sweep
+from ..engine.blame import swept
+from ..engine.raw import filled_like
 from ..program.recording import Recording
 from ..program.roles import Roles
 from ..text import rounded
@@ -37,12 +37,8 @@ class Subject:
 
     @cached_property
     def _gradients(self) -> dict[Any, Any]:
-        order = self.recording.order
-        with np.errstate(all="ignore"):
-            found = sweep(order, self.seed, careful=False)
-            if any(has_nan(found[leaf]) for leaf in self.recording.leaves):
-                found = sweep(order, self.seed)
-        return found
+        """A picture shows a nan, where `backward()` raises."""
+        return swept(self.recording.order, self.seed, self.recording.leaves)[0]
 
     @property
     def has_gradients(self) -> bool:
@@ -74,7 +70,3 @@ class Subject:
 
 def spelled_shape(shape: Place) -> str:
     return "×".join(map(str, shape))
-
-
-def plural(count: int, word: str) -> str:
-    return f"{count:,} {word}{'s' * (count != 1)}"

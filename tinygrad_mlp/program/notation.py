@@ -50,6 +50,7 @@ from .terms import (
     Term,
     Total,
     applies,
+    source_indices,
 )
 
 Subscripts = Sequence[Subscript]
@@ -153,11 +154,8 @@ class Notation:
         match op:
             case Broadcast():
                 return entry(x, at)
-            case Ones():
-                given = (s for s, axis in zip(at, term.axes, strict=True) if axis is not ONE)
-                return entry(x, [None if axis is ONE else next(given) for axis in x.axes])
-            case Transpose(axes):
-                return entry(x, [at[axes.index(k)] for k in range(len(axes))])
+            case Ones() | Transpose():
+                return entry(x, source_indices(term, at))
             case Contraction(left, right, out):
                 summed = [i for i in left if i not in out]
                 fresh = self.subscripts(tuple(x.axes[left.index(i)] for i in summed), in_use)

@@ -13,6 +13,7 @@ import numpy as np
 from ..engine import ops
 from ..engine.node import Op
 from ..engine.raw import Shape, filled_like, has_nan, shape_of
+from ..engine.shapes import Transpose
 
 
 class Axis:
@@ -162,6 +163,14 @@ def inside(term: Term) -> Iterator[Term]:
     if isinstance(term, Product | Total | Apply):
         for arg in term.args:
             yield from inside(arg)
+
+
+def source_indices(term: Apply, at: Sequence[Any]) -> list[Any]:
+    """Where the entry `at` of a `Ones` or a `Transpose` stands in its argument."""
+    if isinstance(term.op, Transpose):
+        return [at[term.op.axes.index(k)] for k in range(len(at))]
+    given = (index for index, axis in zip(at, term.axes, strict=True) if axis is not ONE)
+    return [None if axis is ONE else next(given) for axis in term.args[0].axes]
 
 
 def definition(term: Term) -> Term:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from .. import losses, optim
 from ..engine.node import recording, setting
 from ..engine.value import Value
 from ..engine.views import View
+from ..limits import check_count
 from ..nn import Module
 from ..optim import ConjugateGradient, Optimizer
 from ..optim.base import setting_in_range
@@ -182,11 +182,6 @@ def _advice(history: History, opt: Optimizer, error: Exception) -> str:
         f"Training diverged{rate}, after {len(history.loss):,} whole epochs. {error} "
         f"Start again with a new model, and {'a lower rate or ' * bool(rate)}scaled inputs."
     )
-
-
-def check_count(name: str, count: Any, least: int = 1) -> None:
-    if not isinstance(count, Integral) or count < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}, not {count!r}.")
 
 
 def find_optimizer(name: str) -> Any:

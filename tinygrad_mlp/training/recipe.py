@@ -15,8 +15,9 @@ import numpy as np
 from .. import nn, optim
 from ..engine.views import Parameter
 from ..extras import require
+from ..limits import check_count
 from . import schedules
-from .fit import check_count, find_optimizer, fit
+from .fit import find_optimizer, fit
 from .history import History
 from .scaling import Scaling
 
