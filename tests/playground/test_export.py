@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +18,11 @@ def test_nothing_of_the_users_is_touched(tmp_path, target):
     with pytest.raises(FileExistsError, match="new or empty folder"):
         export_site(tmp_path / target)
     assert list(contents(tmp_path).values()) == [b"mine"]
+
+
+def test_a_file_is_no_runtime_folder(tmp_path):
+    with pytest.raises(NotADirectoryError, match="takes a folder"):
+        export_site(tmp_path / "site", Path(__file__))
 
 
 def test_without_npm_it_says_so_and_writes_nothing(tmp_path, monkeypatch):

@@ -120,6 +120,37 @@ def test_a_bad_url_is_reported_as_text(visit, server):
     page = visit(server.url, "task=<b>x</b>")
     expect(page.get_by_role("alert")).to_contain_text("not '<b>x</b>'. These are the default")
     expect(page.get_by_label("Circles")).to_be_checked()
+    page.wait_for_timeout(300)
+    assert "task=%3Cb" in page.url
+
+
+def test_back_restores_points_that_a_new_task_dropped(visit, server):
+    page = visit(server.url, "task=own")
+    click_plane(page, 0.25, 0.25)
+    page.wait_for_url(re.compile("points="))
+    page.get_by_label("Moons").check()
+    page.wait_for_url(re.compile("task=moons"))
+    page.go_back()
+    expect(page.locator("#training")).to_contain_text("of 1 right")
+
+
+def test_a_lesson_that_a_later_step_overtook_does_not_open(visit, server):
+    page = visit(server.url)
+    page.evaluate("for (const id of ['explain', 'step']) document.getElementById(id).click()")
+    expect(page.locator("#steps")).to_have_text("1")
+    expect(page.locator("dialog")).to_be_hidden()
+
+
+def test_the_keys_still_work_after_the_mouse(visit, server):
+    page = visit(server.url)
+    page.get_by_label("Activation").click()
+    page.get_by_label("Activation").select_option("relu")
+    page.keyboard.press("s")
+    expect(page.locator("#steps")).to_have_text("1")
+    expect(page.get_by_label("Activation")).to_have_value("relu")
+    page.locator("#reset").click()
+    page.keyboard.press(" ")
+    expect(page.locator("#play")).to_have_text("Pause")
 
 
 def test_divergence_stops_the_run_and_says_so(visit, server):
@@ -198,6 +229,7 @@ def test_the_largest_network_fits(visit, server, size):
     root = page.locator("html")
     assert root.evaluate("(e) => e.scrollWidth") <= size[0]
     assert size[0] < 1000 or root.evaluate("(e) => e.scrollHeight") <= size[1]
+    assert size[0] < 1000 or page.evaluate("scroller.scrollWidth <= scroller.clientWidth")
     measure = "(all) => all.map((e) => e.getBoundingClientRect().toJSON())"
     boxes = page.eval_on_selector_all(".neuron > *, #neurons > span", measure)
     for k, a in enumerate(boxes):

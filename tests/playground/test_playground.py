@@ -126,6 +126,29 @@ def test_the_lesson_explains_the_very_step_that_comes_next(optimizer, batch, dec
     assert np.array_equal(weights(twin.after(9)), weights(tab.after(9))), "explaining left a trace"
 
 
+def test_explaining_step_after_step_goes_through_the_epoch():
+    tab, sample, notes = Tab(task="xor"), None, set()
+    for _ in range(4):
+        explained = tab("explain", sample)
+        after = tab("step", sample := explained["sample"])
+        assert column(explained["lesson"], "new") == pytest.approx(weights(after), rel=6e-4)
+        notes.add(explained["lesson"]["note"])
+    assert len(notes) == 4
+
+
+@pytest.mark.parametrize("optimizer", ["momentum", "adam"])
+def test_a_rule_in_words_is_the_rule_that_runs(optimizer):
+    tab = Tab(task="xor", layers="", optimizer=optimizer, batch="all", lr="0.1", decay="0.1")
+    (X, d), w, gradients = datasets.xor(), weights(tab()), []
+    X = np.column_stack([X, np.ones(4)])
+    for _ in range(5):
+        gradients.insert(0, (1 / (1 + np.exp(-X @ w)) - d) @ X / 4 + 0.1 * w)
+        g, age = np.array(gradients), np.arange(len(gradients))
+        mean, square = np.average(g, 0, 0.9**age), np.average(g**2, 0, 0.999**age)
+        w = w - 0.1 * (mean / np.sqrt(square) if optimizer == "adam" else 0.9**age @ g)
+    np.testing.assert_allclose(weights(tab.after(5)), w, atol=1e-5)
+
+
 def test_a_run_does_not_depend_on_how_it_is_cut_into_frames():
     tab = Tab(batch="10", speed="fast")
     frame = [tab("run") for _ in range(3)][-1]
@@ -161,7 +184,7 @@ def test_with_no_points_there_is_nothing_to_learn():
     tab = Tab(task="own")
     assert (tab(sample=0)["sample"], tab()["scores"]) == (None, [])
     assert all("no points" in tab(action)["error"] for action in ("run", "step", "explain"))
-    assert tab("explain", points="1,1,0")["sample"] == 0
+    assert "sample 1 alone" in tab("explain", points="1,1,0")["lesson"]["note"]
 
 
 def test_divergence_is_reported_and_a_lower_rate_starts_again():
@@ -172,6 +195,13 @@ def test_divergence_is_reported_and_a_lower_rate_starts_again():
     assert "diverges" in tab("explain")["error"]
     frame = tab(lr="0.1")
     assert (frame["failure"], frame["steps"]) == ("", 0)
+
+
+def test_the_curve_shows_each_step_of_a_quick_divergence():
+    tab = Tab(activation="linear", lr="10")
+    while not (frame := tab("run"))["failure"]:
+        pass
+    assert [row[0] for row in frame["curve"]] == [*range(frame["steps"] + 1)]
 
 
 def test_an_error_that_soars_but_stays_finite_gets_a_warning():

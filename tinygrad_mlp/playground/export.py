@@ -63,6 +63,8 @@ def export_site(
         raise FileExistsError(f"{folder} is in use. Export into a new or empty folder.")
     if runtime is not None and runtime.resolve().is_relative_to(folder.resolve()):
         raise ValueError("The runtime folder must lie outside the site.")
+    if runtime is not None and runtime.is_file():
+        raise NotADirectoryError(f"--runtime takes a folder, and {runtime} is a file.")
     with TemporaryDirectory() as scratch:
         store = runtime or Path(scratch)
         for download in DOWNLOADS:

@@ -19,6 +19,8 @@ from .settings import MOST_LAYERS, MOST_NEURONS, SPEEDS, Settings, menus
 ACTIONS = ("show", "run", "step", "reset", "explain")
 #: The longest that training may hold up a frame.
 SECONDS_A_FRAME = 0.02
+#: The curve gets each of these first steps, as a run can diverge within one frame.
+FIRST_STEPS = 20
 
 
 class Playground:
@@ -60,8 +62,7 @@ class Playground:
         elif action == "step":
             run.step(sample)
         elif action == "explain":
-            sample = int(run.next_batch(sample)[0])
-            reply["lesson"] = self._lesson(sample)
+            reply["lesson"] = self._lesson(int(run.next_batch(sample)[0]))
         if is_changed or action != "run":
             reply["setup"] = self._setup()
         reply["is_new"], self._is_new = self._is_new, False
@@ -71,6 +72,8 @@ class Playground:
         deadline = time.perf_counter() + SECONDS_A_FRAME
         for _ in range(SPEEDS[self.run.settings.speed]):
             self.run.step()
+            if self.run.steps < FIRST_STEPS:
+                self._scores()
             if time.perf_counter() > deadline:
                 break
 
@@ -120,7 +123,9 @@ class Playground:
         if len(rows) > 1:
             note = f"This step learns from {len(rows)} samples, with sample {sample + 1} as n = 1"
         note += f". Its target is d = {run.points.d[sample]:g}."
-        if len(rows) > 1 and run.loss is not losses.half_sse:
+        if len(rows) > 1 and run.loss is losses.half_sse:
+            note += " E is the sum of their errors."
+        elif len(rows) > 1:
             note += f" E is their mean, so each δ here is the sample's own δ over {len(rows)}."
         return {"html": lesson.html(), "note": note}
 

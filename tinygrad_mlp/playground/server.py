@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import suppress
 from functools import lru_cache
@@ -28,7 +29,9 @@ HEADERS = {
 
 
 class Server(ThreadingTCPServer):
-    allow_reuse_address = daemon_threads = True
+    daemon_threads = True
+    # For a quick restart. On Windows, it would let two servers share a port.
+    allow_reuse_address = os.name != "nt"
 
     def __init__(self, port: int = 0) -> None:
         try:

@@ -3,7 +3,7 @@
 import { byId, element } from "./drawing.js";
 import { drawPreview } from "./plane.js";
 
-export function showControls({ settings, menus, fixed, previews }) {
+export function showControls({ settings, menus, fixed, previews, points }) {
   for (const select of document.querySelectorAll("select")) {
     const chosen = fixed[select.name] ?? settings[select.name];
     const offered = new Map(menus[select.name]);
@@ -24,5 +24,6 @@ export function showControls({ settings, menus, fixed, previews }) {
     radio.checked = radio.value === settings.task;
     drawPreview(radio.nextElementSibling, previews[radio.value]);
   }
+  if (!points.length && byId("pick").checked) byId("add-1").checked = true;
   byId("undo").disabled = byId("clear").disabled = !settings.points;
 }

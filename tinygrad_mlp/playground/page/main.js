@@ -36,7 +36,8 @@ async function work() {
       const action = actions.shift() ?? "run";
       const painted = action === "run" && new Promise(requestAnimationFrame);
       const message = { action, settings, sample };
-      receive(message, await ask(message));
+      byId("explain").ariaBusy = action === "explain";
+      receive(message, await ask(message).finally(() => (byId("explain").ariaBusy = false)));
       await painted;
     }
   } catch (error) {
@@ -64,13 +65,15 @@ function receive(message, reply) {
   }
   if (frame.failure || !setup.points.length) play(false);
   draw();
-  if (reply.lesson) openLesson(reply.lesson);
+  // If the user has moved on, this is no longer the next step.
+  if (reply.lesson && !actions.length && !isPlaying) openLesson(reply.lesson);
 }
 
 let urlTimer;
 function adoptSettings() {
   settings = setup.settings;
   showControls(setup);
+  if (complaint) return; // a mistyped URL stays, to be corrected
   // Python has checked each text, and none needs escaping. Browsers limit how often a URL may change.
   const pairs = Object.entries(settings).filter(([name, text]) => text || name !== "points");
   clearTimeout(urlTimer);
@@ -105,11 +108,11 @@ function draw() {
     row.cells[2].textContent = score ? `${score.right} of ${score.of} right` : "";
   });
   const point = setup.points[frame.sample];
-  byId("about-sample").textContent = point
-    ? `target d = ${point[2]}, output y = ${number(frame.layers.at(-1).y[0])}`
-    : "Pick a point to follow its δs.";
   byId("sample").max = setup.points.length;
   if (document.activeElement !== byId("sample")) byId("sample").value = point ? frame.sample + 1 : "";
+  byId("about-sample").textContent = point
+    ? `target d = ${point[2]}, output y = ${number(frame.layers.at(-1).y[0])}`.replaceAll(" = ", "\u00a0=\u00a0")
+    : byId("sample").validationMessage || "Pick a point to follow its δs.";
   byId("unpick").disabled = !point;
   for (const id of ["play", "step", "explain"]) byId(id).disabled = Boolean(frame.failure) || !setup.points.length;
 }
@@ -123,6 +126,12 @@ function play(wanted) {
 function change(changes) {
   settings = { ...settings, ...changes };
   request("show");
+}
+
+// The browser's Back button brings the points back.
+function dropPointsAnd(changes) {
+  history.pushState(null, "");
+  change({ ...changes, points: "" });
 }
 
 function pick(row) {
@@ -151,15 +160,15 @@ byId("unpick").onclick = () => pick(null);
 byId("sample").oninput = ({ target }) => pick(target.value && target.validity.valid ? target.value - 1 : null);
 byId("sample").onblur = byId("show-held-out").onchange = draw;
 byId("undo").onclick = () => change({ points: ownPoints().slice(0, -1).join(";") });
-byId("clear").onclick = () => change({ points: "" });
+byId("clear").onclick = () => dropPointsAnd({});
 byId("take").onclick = () => {
   closeLesson();
   request("step");
 };
 byId("tasks").onchange = ({ target }) => {
-  document.querySelector(`[name=tool][value="${target.value === "own" ? 1 : "pick"}"]`).checked = true;
+  byId("pick").checked = true;
   sample = null;
-  change({ task: target.value, points: "" });
+  dropPointsAnd({ task: target.value });
 };
 for (const select of document.querySelectorAll("select")) select.onchange = () => change({ [select.name]: select.value });
 
@@ -170,8 +179,16 @@ onhashchange = () => {
   pauseAnd("reset");
 };
 
+// A control worked by the mouse gives up the focus. Else Space would press it again, and R choose relu.
+let isByPointer = false;
+addEventListener("pointerdown", () => (isByPointer = true));
+for (const [type, controls] of [["click", "button, [type=checkbox]"], ["change", "select"]]) {
+  addEventListener(type, ({ target }) => isByPointer && target.matches(controls) && target.blur(), { capture: true });
+}
+
 const KEYS = { " ": "play", s: "step", r: "reset", e: "explain", escape: "unpick" };
 document.onkeydown = (event) => {
+  isByPointer = false;
   const id = KEYS[event.key.toLowerCase()];
   const isForControl = event.target.matches(event.key === " " ? "button, select, [type=checkbox]" : "select");
   if (!id || !frame || isForControl || isLessonOpen() || event.altKey || event.ctrlKey || event.metaKey) return;
