@@ -69,3 +69,19 @@ def test_threads_that_draw_random_numbers_meanwhile_change_nothing():
     finally:
         done.set()
     assert repr(shared) == repr(alone)
+
+
+def test_folds_and_groups_count_the_skipped_rows_too():
+    X = np.random.default_rng(0).normal(size=(60, 1))
+    y = np.r_[[np.nan] * 10, 3 * X[10:50, 0], 3 * X[50:, 0] + 100]
+    pair = np.arange(50), np.arange(50, 60)
+    found = tg.sizing.search(X, y, [0], cv=[pair])
+    assert found.best.error == pytest.approx(100, abs=1) and len(found.skipped) == 10
+    grouped = tg.sizing.search(X, y, [0], cv=2, groups=np.arange(60) >= 50)
+    assert grouped.best.errors == pytest.approx([100, 100], abs=3)
+
+
+@pytest.mark.parametrize("name", ["layers", "weight_decay"])
+def test_a_setting_that_the_search_would_override_is_refused(name):
+    with pytest.raises(TypeError, match=f"in place of {name}"):
+        tg.sizing.search(*tg.datasets.circles(60), **{name: 1})

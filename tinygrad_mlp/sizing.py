@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import product
 from typing import Any
 
@@ -13,13 +13,13 @@ from .extras import new_axes, require
 from .limits import check_count
 from .tables import columns
 from .tables.problem import Problem
-from .tables.reading import Reader
-from .text import counted
+from .text import counted, listed
 from .training.plots import COLOURS
 from .training.recipe import Recipe
 from .training.task import outputs
 
 __all__ = ["Candidate", "Search", "search"]
+_NOT_SETTINGS = {"layers": "widths and depths", "weight_decay": "weight_decays", "holdout": "cv"}
 
 
 @dataclass
@@ -48,6 +48,9 @@ class Search:
 
     candidates: list[Candidate]
     task: str
+    #: The reason, by column and by line.
+    dropped: dict[str, str]
+    skipped: dict[int, str]
 
     @property
     def best(self) -> Candidate:
@@ -75,6 +78,8 @@ class Search:
                 f"{'-'.join(map(str, c.layers)) or 'none':14}{_decay(c.weight_decay):>7}"
                 f"{c.parameters:12,}{format(c.training_error, form):>10}{error:>19}{mark}"
             )
+        lines += [f"Dropped columns: {listed(self.dropped)}."] * bool(self.dropped)
+        lines += [f"Skipped rows: {listed(self.skipped)}."] * bool(self.skipped)
         return "\n".join(lines)
 
     def plot(self, ax: Any = None) -> Any:
@@ -114,7 +119,7 @@ def search(
     weight_decays: Iterable[float | None] = (None,),
     *,
     cv: Any = 5,
-    task: str | None = None,
+    groups: Any = None,
     standardize: bool = True,
     n_jobs: int | None = None,
     **settings: Any,
@@ -127,12 +132,14 @@ def search(
         Rows of numbers and their targets, or a table as `tables.train` takes it and its target.
     cv
         The number of shuffled folds, a scikit-learn splitter, or (training, test) pairs of rows.
+    groups
+        One for each row, such as its patient. A group is never split between folds.
     standardize
         False leaves numbers as they are, for inputs that share a unit and are about 1 in size.
     n_jobs
         As in joblib. Inside `joblib.parallel_config("dask")`, the cluster does the work.
     settings
-        Those of `tables.train`, such as `activation`, `epochs` and `seed`.
+        Those of `tables.train`, such as `task`, `drop`, `activation`, `epochs` and `seed`.
 
     Examples
     --------
@@ -140,8 +147,12 @@ def search(
     >>> found.best.layers
     (8,)
     """
-    joblib, selection = require("joblib", "all"), require("sklearn.model_selection", "all")
-    base = replace(Recipe(**settings), progress=False)
+    joblib = require("joblib", "all")
+    for name, instead in _NOT_SETTINGS.items():
+        if name in settings:
+            raise TypeError(f"search takes {instead}, in place of {name}.")
+    training = {x.name: settings.pop(x.name) for x in fields(Recipe) if x.name in settings}
+    base = replace(Recipe(**training), progress=False)
     for depth in (depths := list(depths)):
         check_count("A depth", depth, least=0)
     shapes = dict.fromkeys((w,) * d if w else () for d, w in product(depths, widths))
@@ -150,18 +161,15 @@ def search(
         raise ValueError(
             "There is nothing to compare: widths, depths and weight_decays each need a value."
         )
-    problem = _problem(X, y, task)
-    classes = len(problem.classes)
-    if isinstance(cv, int):
-        is_even = classes and np.bincount(problem.y).min() >= cv
-        splitter = selection.StratifiedKFold if is_even else selection.KFold
-        cv = splitter(cv, shuffle=True, random_state=base.seed)
-    folds = list(selection.check_cv(cv).split(problem.rows, problem.y))
+    problem = _problem(X, y, settings)
+    classes, folds = len(problem.classes), _folds(problem, cv, groups, base.seed)
+    dropped: dict[str, str] = {}
     seeds = np.random.default_rng(base.seed).integers(2**31, size=len(folds)).tolist()
 
     def jobs() -> Iterator[Any]:
         for (training, test), seed in zip(folds, seeds, strict=True):
-            used, places, *_ = problem.learn(problem.rows[training])
+            used, places, unused, _ = problem.learn(problem.rows[training])
+            dropped.update(unused)
             for column in used:
                 if not standardize and isinstance(column, columns.Number):
                     column.mean, column.scale = 0.0, 1.0
@@ -177,17 +185,36 @@ def search(
         Candidate(tuple(r.hidden), r.weight_decay, int(size.max()), errors, float(own.mean()))
         for r, size, own, errors in zip(recipes, *results, strict=True)
     ]
-    return Search(candidates, "classification" if classes else "regression")
+    return Search(
+        candidates, "classification" if classes else "regression", dropped, problem.skipped
+    )
 
 
-def _problem(X: Any, y: Any, task: str | None) -> Problem:
+def _problem(X: Any, y: Any, settings: dict[str, Any]) -> Problem:
     if isinstance(y, str | int):
-        return Problem(X, y, task, (), (), Reader())
+        return Problem(X, y, **settings)
     if not hasattr(X, "items"):
         X = require("sklearn.utils", "all").check_array(X)
         X = {f"x{k + 1}": column for k, column in enumerate(X.T)}
-    table = {**X, "(target)": np.squeeze(y)}
-    return Problem(table, "(target)", task, (), list(X), Reader())
+    settings.setdefault("keep", list(X))
+    return Problem({**X, "(target)": np.squeeze(y)}, "(target)", **settings)
+
+
+def _folds(problem: Problem, cv: Any, groups: Any, seed: int | None) -> list[Any]:
+    """Pairs of positions among the usable rows. Users count the skipped rows too."""
+    selection, rows = require("sklearn.model_selection", "all"), problem.rows
+    if groups is not None and len(groups := np.asarray(groups)) != len(problem.table):
+        raise ValueError(f"There are {len(groups):,} groups for {len(problem.table):,} rows.")
+    if isinstance(cv, int):
+        is_even = problem.classes and np.bincount(problem.y).min() >= cv
+        plain = selection.StratifiedKFold if is_even else selection.KFold
+        cv = (plain if groups is None else selection.GroupKFold)(
+            cv, shuffle=True, random_state=seed
+        )
+    if isinstance(cv, selection.PredefinedSplit) or not hasattr(cv, "split"):
+        every, pairs = np.arange(len(problem.table)), selection.check_cv(cv).split()
+        return [[np.flatnonzero(np.isin(rows, every[part])) for part in pair] for pair in pairs]
+    return list(cv.split(rows, problem.y, None if groups is None else groups[rows]))
 
 
 def _try(recipe: Recipe, X: Any, y: Any, classes: int, training: Any, test: Any) -> list[float]:

@@ -125,3 +125,9 @@ def test_a_save_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         tg.save(nn.MLP(3, [9]), path)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
+
+
+def test_weights_do_not_go_into_a_network_with_other_activations(tmp_path):
+    path = tg.save(nn.MLP(2, [3, 1], "tanh"), tmp_path / "net.safetensors")
+    with pytest.raises(ValueError, match="activations are"):
+        tg.load(path, into=nn.MLP(2, [3, 1], "relu"))

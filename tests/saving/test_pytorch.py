@@ -47,3 +47,9 @@ def test_pytorch_computes_the_same_in_both_directions():
     np.testing.assert_allclose(theirs(torch.tensor(X)).detach(), ours(X).data)
     with pytest.raises(ValueError, match="gaussian"):
         tg.to_torch(nn.MLP(3, [2, 1], "gaussian"))
+
+
+def test_an_order_that_a_file_has_lost_is_not_guessed():
+    state = {"hidden.weight": np.eye(3), "input.weight": 2 * np.eye(3)}
+    with pytest.raises(ValueError, match="alphabetical order"):
+        tg.load_state_dict(nn.MLP(3, [3, 3], bias=False), state)

@@ -66,7 +66,7 @@ def test_dropped_columns_come_with_reasons(frame):
         "BirdID": (rng.integers(10**6, size=90), "identifier"),
         "ring": ([f"R{k}" for k in range(90)], "identifier or free text"),
         "remark": ([f"seen near the {k % 60}th pier" for k in range(90)], "free text"),
-        "seen": ([f"{1 + k % 9}/05/2024" for k in range(90)], "dates"),
+        "seen": ([f"{1 + k % 28}/05/2024" for k in range(90)], "dates"),
         "wing": ([f"{k % 30}.5 cm" for k in range(90)], "units"),
         "same": (0.1, "constant"),
         "none": (None, "empty"),

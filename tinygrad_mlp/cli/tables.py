@@ -44,6 +44,9 @@ def train(
     holdout: Annotated[float, Option(help="The share of the rows kept for the score.")] = 0.2,
     drop: Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")] = None,
     keep: Annotated[list[str] | None, Option(help="A column not to drop. Repeatable.")] = None,
+    category: Annotated[
+        list[str] | None, Option(help="A column of codes, not amounts. Repeatable.")
+    ] = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8-sig",
     sheet: Sheet = None,
@@ -64,6 +67,7 @@ def train(
         holdout=holdout,
         drop=drop or (),
         keep=keep or (),
+        category=category or (),
         decimal=decimal,
         encoding=encoding,
         sheet=sheet,

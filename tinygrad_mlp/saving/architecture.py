@@ -53,6 +53,14 @@ def _describe(part: Any, names: Mapping[Value, str]) -> Any:
     raise _OwnCode(name)
 
 
+def activations_in(described: Any) -> list[Any]:
+    """Those of its layers, in order."""
+    if isinstance(described, str):
+        return []
+    inner = [x for part in described.get("layers", ()) for x in activations_in(part)]
+    return inner + [described["activation"]] if "activation" in described else inner
+
+
 def build(described: Any, parameters: Mapping[str, Value]) -> Any:
     if isinstance(described, str):
         return FUNCTIONS[described]

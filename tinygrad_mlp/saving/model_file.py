@@ -31,7 +31,7 @@ def save(model: Module | TableModel, path: str | os.PathLike[str]) -> Path:
     if not isinstance(net, Module):
         hint = next((f" Save its {x}." for x in (".model", ".net_") if hasattr(net, x[1:])), "")
         raise TypeError(f"save takes a network or a TableModel, not a {type(net).__name__}.{hint}")
-    names = {p: f"parameter.{k}" for k, p in enumerate(net.parameters())}
+    names = _names(net)
     tensors = {name: np.array(p.data, order="C") for p, name in names.items()}
     structure = architecture.describe(net, names)
     parts = (
@@ -70,8 +70,16 @@ def load(path: str | os.PathLike[str], into: Module | None = None) -> Any:
             "Make one like it, and call tg.load(path, into=net)."
         )
     if into is not None:
+        own = architecture.describe(into, _names(into))
+        saved, given = map(architecture.activations_in, (structure, own))
+        if len(saved) == len(given) and saved != given:
+            raise ValueError(f"The network's activations are {given}, but {path} has {saved}.")
         assign(into.parameters(), [p.data for p in parameters.values()], str(path))
     return model
+
+
+def _names(net: Module) -> dict[Any, str]:
+    return {p: f"parameter.{k}" for k, p in enumerate(net.parameters())}
 
 
 def assign(parameters: list[Any], arrays: list[Any], source: str) -> None:

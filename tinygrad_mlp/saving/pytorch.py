@@ -1,9 +1,12 @@
 """Weights to and from PyTorch, whose `Linear` has the same layout as `Layer`."""
 
 import re
+from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 from .. import nn
 from ..extras import require
@@ -23,8 +26,10 @@ def to_torch(net: nn.Module) -> Any:
     """A `torch.nn.Sequential` that computes the same, with a copy of the weights.
 
     Its `state_dict()` has the keys "0.weight", "0.bias", "2.weight" and so on. A single output
-    keeps its axis, as is usual in PyTorch.
+    keeps its axis, as is usual in PyTorch. A float64 network stays so, until you call `.float()`.
     """
+    if not isinstance(net, nn.Module):
+        raise TypeError("to_torch takes a network, such as a model's .net or an estimator's .net_.")
     torch = require("torch", "torch")
     copy = cache(lambda p: torch.nn.Parameter(torch.tensor(p.data)))  # tied weights stay tied
 
@@ -64,6 +69,13 @@ def load_state_dict(net: nn.Module, state: Mapping[str, Any]) -> None:
     prefixes = list(dict.fromkeys(key.removesuffix("weight").removesuffix("bias") for key in state))
     if len({re.sub(r"\d+", "", prefix) for prefix in prefixes}) == 1:  # a file puts 10 before 2
         prefixes.sort(key=lambda prefix: list(map(int, re.findall(r"\d+", prefix))))
+    elif not isinstance(state, OrderedDict) and prefixes == sorted(prefixes):
+        shapes = [np.shape(state.get(prefix + "weight", ())) for prefix in prefixes]
+        if len(set(shapes)) < len(shapes):
+            raise ValueError(
+                f"The layers {prefixes} are in alphabetical order, as a file gives them, and some "
+                "have one shape. Give an OrderedDict in the order of the network."
+            )
     tensors = [state[key] for x in prefixes for key in (x + "weight", x + "bias") if key in state]
     arrays = [x.detach().cpu().double().numpy() if hasattr(x, "detach") else x for x in tensors]
     layers = [module for module in net.modules() if isinstance(module, nn.Layer)]

@@ -20,7 +20,7 @@ _CURRENCY = "$€£¥₹ "
 _NUMBER = {
     mark: re.compile(
         rf"([+-]?)[{_CURRENCY}]*(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)"
-        rf"(?:[{mark}](\d*))?([eE][+-]?\d+)? ?(%?)"
+        rf"(?:[{mark}](\d*))?([eE][+-]?\d+)? ?%?"
     )
     for mark, group in (".,", ",.")
 }
@@ -50,16 +50,18 @@ def word_key(word: str) -> str:
 def readings(text: str) -> dict[str, float]:
     """The number that `text` spells, for each decimal mark under which it spells one.
 
-    >>> readings("1,234"), readings("1.234,5 €"), readings("12%"), readings("twelve")
-    ({'.': 1234.0, ',': 1.234}, {',': 1234.5}, {'.': 0.12, ',': 0.12}, {})
+    >>> readings("1,234"), readings("1.234,5 €"), readings("12.5%"), readings("twelve")
+    ({'.': 1234.0, ',': 1.234}, {',': 1234.5}, {'.': 12.5}, {})
     """
     text, found = _plain(text).replace("−", "-").strip(_CURRENCY), {}
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        text = "-" + text[1:-1].strip(_CURRENCY)
     for mark, pattern in _NUMBER.items():
         if match := pattern.fullmatch(text):
-            sign, whole, fraction, exponent, percent = match.groups("")
+            sign, whole, fraction, exponent = match.groups("")
             number = float(f"{sign}{''.join(filter(str.isdigit, whole))}.{fraction}{exponent}")
             if math.isfinite(number):
-                found[mark] = number / 100 if percent else number
+                found[mark] = number
     return found
 
 

@@ -99,7 +99,7 @@ def find_start(rows: Sequence[Row], wanted: Collection[str]) -> tuple[int | None
     return header, start
 
 
-def names(header: Row | None, body: Sequence[Row]) -> list[str]:
+def names(header: Row | None, body: Sequence[Row], separator: str) -> list[str]:
     """One for each column, and "" for a column that has none."""
     width = usual_width(body)
     if header is None:
@@ -108,8 +108,9 @@ def names(header: Row | None, body: Sequence[Row]) -> list[str]:
     if found[0] == "#" and len(found) == width + 1:  # as NumPy writes it
         return found[1:]
     first = [row[0] for row in body]
-    is_numbered = first == [str(k + 1) for k in range(len(first))]
-    has_row_names = is_numbered or (len(set(first)) == len(first) and all(map(is_word, first)))
+    is_numbered = any(first == [str(k + start) for k in range(len(first))] for start in (0, 1))
+    is_named = separator in "\t " and len(set(first)) == len(first) and all(map(is_word, first))
+    has_row_names = len(first) > 2 and (is_numbered or is_named)
     if len(found) == width - 1 and has_row_names and any(row[-1] for row in body):  # as R writes it
         return ["", *found]
     return found
@@ -121,6 +122,11 @@ def _is_units(row: Row, numeric: Sequence[int]) -> bool:
 
 
 def _counts_columns(row: Row) -> bool:
-    """Whether this is 0, 1, 2, ..., the header that pandas writes for unnamed columns."""
-    cells = row[1:] if row[0] == "" else row
-    return len(cells) > 2 and cells == [str(k) for k in range(len(cells))]
+    """Whether this is a header of years, of a name and 1, 2, 3, ..., or pandas' 0, 1, 2, ..."""
+    cells = [cell for cell in row if cell.isdecimal()]
+    if len(cells) < 3 or any(readings(cell) and not cell.isdecimal() for cell in row):
+        return False
+    first, words = int(cells[0]), sum(map(is_word, row))
+    are_questions = first == 1 and len(cells) > 3 and is_word(row[0])
+    is_start = (first == 0 and not words) or 1800 < first < 2200 or are_questions
+    return is_start and cells == [str(first + k) for k in range(len(cells))]

@@ -60,8 +60,14 @@ class TableModel:
         wanted = [column.name for column in self.columns]
         table = Reader(decimal, encoding, sheet, progress).read(source, wanted)
         rows = np.delete(np.arange(len(table)), list(table.faults))
-        X, notes = columns.encode(table, self.columns, self._places(table), rows)
+        X, notes = columns.encode(table, self.columns, places := self._places(table), rows)
         notes += [f"No prediction for {table.place(k)}: {why}." for k, why in table.faults.items()]
+        if gaps := table.gaps():
+            notes.append(f"Empty rows are left out, at {table.unit} {listed(gaps)}.")
+        if self.positions and table.has_header:
+            pairs = zip(self.columns, places, strict=True)
+            taken = [f"{table.names[k]} as {x.name}" for x, k in pairs if table.names[k] != x.name]
+            notes += [f"The model knows no names, so it takes {listed(taken, 20)}."] * bool(taken)
         found, chances = outputs(self.net, X), np.full((len(table), len(self.classes)), np.nan)
         if self.classes:
             chances[rows] = softmax(found)

@@ -11,12 +11,17 @@ from typing import Any
 import numpy as np
 
 from ..text import counted, listed
-from . import cells, columns
+from . import cells, choosing, columns
 from .columns import Column
 from .reading import Reader
 
 MOST_CLASSES = 1000
 TASKS = ("classification", "regression")
+Names = str | int | Collection[str | int]
+_SUMMARY = re.compile(
+    r"(?i)((grand |class |overall )?(totals?|sum|average|avg|mean|median|count)|m(ax|in)imum|"
+    r"st(an)?d(ard)?\.? ?(dev(iation)?)?|(points|marks) possible|max points|(?P<name>max|min))[.:]?"
+)
 
 
 class Problem:
@@ -26,25 +31,28 @@ class Problem:
         self,
         source: Any,
         target: str | int,
-        task: str | None,
-        drop: Collection[str | int],
-        keep: Collection[str | int],
-        reader: Reader,
+        task: str | None = None,
+        drop: Names = (),
+        keep: Names = (),
+        category: Names = (),
+        **reading: Any,
     ) -> None:
         if task not in (None, *TASKS):
             raise ValueError(f"The task must be {' or '.join(TASKS)}, not {task!r}.")
-        self.table = table = reader.read(source, [str(target)])
+        self.table = table = Reader(**reading).read(source, [str(target)])
         self.target = table.choose(target)
         self.name = table.names[self.target]
-        self.drop, self.keep = (
-            set(map(table.choose, [x] if isinstance(x, str | int) else x)) for x in (drop, keep)
+        self.drop, self.keep, categories = (
+            set(map(table.choose, [x] if isinstance(x, str | int) else x))
+            for x in (drop, keep, category)
         )
+        table.categories |= categories
         self.notes, self._skipped = list(table.notes), dict(table.faults)
         self.rows = np.delete(np.arange(len(table)), list(table.faults))
-        if self._ends_in_totals():
-            self._skip(self.rows == self.rows[-1], "it holds totals")
+        self._skip_margins()
         self.classes: list[Any] = []
-        self._read_target(task)
+        self._read_target(task := task or (TASKS[0] if self.target in categories else None))
+        self.why: str = "you asked for it" if task else self.why
 
     @property
     def skipped(self) -> dict[int, str]:
@@ -55,15 +63,28 @@ class Problem:
         self._skipped.update(dict.fromkeys(self.rows[is_bad].tolist(), why))
         self.rows = self.rows[~is_bad]
 
+    def _skip_margins(self) -> None:
+        """Totals, averages and footnotes, in the first and last few rows."""
+        table, summaries, extremes = self.table, list[int](), list[int]()
+        for row in (
+            np.union1d(self.rows[:3], self.rows[-10:]).tolist() if len(self.rows) > 3 else ()
+        ):
+            texts = [str(column[row]).strip() for column in table.columns]
+            for column, text in zip(table.columns, texts, strict=True):
+                if (found := _SUMMARY.fullmatch(text)) and np.sum(column == column[row]) == 1:
+                    (extremes if found["name"] else summaries).append(row)
+            if len(texts) > 2 and [k for k, text in enumerate(texts) if text] == [self.target]:
+                self._skip(self.rows == row, "it has nothing but a target")
+        # Max and Min are also names, so they count only beside a summary that is beyond doubt.
+        summaries += extremes * bool(summaries)
+        self._skip(np.isin(self.rows, summaries), "it sums up the other rows")
+        if len(self.rows) > 3 and self._ends_in_totals():
+            self._skip(self.rows == self.rows[-1], "it sums up the other rows")
+
     def _ends_in_totals(self) -> bool:
-        table, matches = self.table, []
-        if len(self.rows) < 4:
-            return False
-        last, above = self.rows[-1], self.rows[:-1]
-        for k, column in enumerate(table.columns):
-            if re.fullmatch(r"(grand )?totals?:?|sum:?", str(column[last]).strip(), re.I):
-                return bool(np.count_nonzero(column == column[last]) == 1)
-            if k not in self.drop and not np.isnan((values := table.numbers(k)[0])[last]):
+        last, above, matches = self.rows[-1], self.rows[:-1], []
+        for k in set(range(len(self.table.names))) - self.drop:
+            if not np.isnan((values := self.table.numbers(k)[0])[last]):
                 with np.errstate(over="ignore"):
                     is_sum = np.isclose(values[last], np.nansum(values[above]), 1e-4, 0)
                 matches.append(is_sum and np.count_nonzero(np.nan_to_num(values[above])) > 2)
@@ -71,7 +92,7 @@ class Problem:
 
     def _read_target(self, task: str | None) -> None:
         table, target = self.table, self.target
-        if is_numeric := columns.holds_numbers(table, target, self.rows):
+        if is_numeric := choosing.holds_numbers(table, target, self.rows):
             values, is_stray = table.numbers(target)
             if task != "classification":
                 for row in self.rows[is_stray[self.rows]].tolist():
@@ -84,6 +105,8 @@ class Problem:
             are_few = count <= 2 or (are_whole and count <= min(20, len(self.y) / 5))
             self.why = f"it holds {counted(count, 'different ' + 'whole ' * are_whole + 'number')}"
             if count > 1 and (task == "regression" or not (task or are_few)):
+                wild = choosing.wild_values(table, target, self.rows)
+                self.notes += [f"{self.name!r}: {note}" for note in wild]
                 return
         elif task == "regression":
             words = cells.distinct(table.columns[target][self.rows])[0]
@@ -108,6 +131,7 @@ class Problem:
         if len(found) == 1:
             raise ValueError(
                 f"{self.name!r} is {found[0]!r} in every row, so there is nothing to learn."
+                + " Rows where it is blank do not count." * bool(self._skipped)
             )
         if len(found) > (MOST_CLASSES if task else min(MOST_CLASSES, max(10, len(self.rows) / 2))):
             raise ValueError(
@@ -126,7 +150,7 @@ class Problem:
             found, said = (
                 ("you asked for that", [])
                 if k in self.drop
-                else columns.learn(table, k, rows, keep)
+                else choosing.learn(table, k, rows, keep)
             )
             notes += [f"{table.names[k]!r}: {note}" for note in said]
             if isinstance(found, str):

@@ -151,7 +151,7 @@ def _from_columns(source: Any, decimal: str) -> Table:
         raise TypeError(
             f"A table is a file, a DataFrame or a dict of columns, not a {type(source).__name__}."
         )
-    names, columns = [], list[Any]()
+    names, columns, categories = list[str](), list[Any](), set()
     for name, column in source.items():
         array = np.atleast_1d(np.asarray(column))
         if array.ndim > 1 or len(array) != len((columns or [array])[0]):
@@ -160,11 +160,14 @@ def _from_columns(source: Any, decimal: str) -> Table:
             )
         if array.dtype.kind not in "iuf":
             array = np.array(["" if x is None else str(x) for x in array], cells.TEXT)
+        if str(getattr(column, "dtype", "")) == "category":
+            categories.add(len(names))
         names.append(str(name))
         columns.append(array)
     if not columns or not len(columns[0]):
         raise ValueError("The table is empty.")
-    return Table(names, columns, np.arange(1, len(columns[0]) + 1), decimal=decimal)
+    lines = np.arange(1, len(columns[0]) + 1)
+    return Table(names, columns, lines, decimal=decimal, categories=categories)
 
 
 def _from_rows(
@@ -181,33 +184,43 @@ def _from_rows(
     if not (body := [row for _, row in top[start:]]):
         raise ValueError(f"{path} has a header, but no rows.")
     header = None if at is None else top[at][1]
-    names = layout.names(header, body)
+    names, first = layout.names(header, body, separator), start if at is None else at + 1
     table = Table(names, [], None, unit, header is not None, decimal or _decimal(body, separator))
-    if above := [str(line) for k, (line, _) in enumerate(top[:start]) if k != at]:
+    if above := [str(line) for k, (line, _) in enumerate(top[:first]) if k != at]:
         table.notes.append(
             f"Not part of the table: {unit}{'s' * (len(above) > 1)} {', '.join(above)}."
         )
-    _fill(table, chain(top[start:], rows), header)
+    if header and len(names) > len(header):
+        table.notes.append("The header is one name short, so the first column names the rows.")
+    _fill(table, chain(top[first:], rows), header)
     if 2 * len(table.faults) > len(table):
         row, fault = next(iter(table.faults.items()))
         raise ValueError(
             f"The rows of {path} do not fit its columns, as on {table.place(row)}: {fault}. "
-            "A cell or a name that holds the separator needs quotation marks."
+            "A cell that holds the separator needs quotation marks, and an empty one its separator."
         )
+    table.faults |= dict.fromkeys(range(start - first), "it has words where the numbers belong")
     # A separator at the end of each line makes a column with neither a name nor cells.
     kept = [k for k, name in enumerate(names) if name or (table.columns[k] != "").any()]
     kept = kept if header else list(range(kept[-1] + 1))
     table.names = [names[k] or f"column {k + 1}" for k in kept]
     table.columns = [table.columns[k] for k in kept]
+    table.unnamed = {place for place, k in enumerate(kept) if header and not names[k]}
     return table
 
 
 def _decimal(rows: list[Row], separator: str) -> str | None:
     texts = {cell for row in rows for cell in row[:200] if "," in cell or "." in cell}
-    if not any("," in text for text in texts) and separator != ";":
+    may_group = separator == ";" or any(map(_has_thousands, zip(*rows, strict=False)))
+    if not any("," in text for text in texts) and not may_group:
         return "."
     found = cells.decimal_mark(map(cells.readings, texts))
     return found or ("." if separator == "," else None)
+
+
+def _has_thousands(column: Collection[str]) -> bool:
+    """950 beside 1.200. With a decimal point, that would be 950.000, or else 1.2."""
+    return any(map(str.isdecimal, column)) and any("." in x and x[-1] == "0" for x in column)
 
 
 def _fill(table: Table, rows: Numbered, header: Row | None) -> None:

@@ -19,7 +19,7 @@ from ..extras import require
 from ..text import counted, listed, printable
 from ..training.history import History
 from ..training.plots import COLOURS
-from .columns import Number
+from .columns import Category, Number
 from .model import TableModel
 
 FORMATS = (".html", ".png", ".pdf", ".svg")
@@ -64,13 +64,13 @@ class Result:
 
     def _summary(self, most: int) -> str:
         model = self.model
-        numbers = sum(isinstance(column, Number) for column in model.columns)
-        others = len(model.columns) - numbers
         lines = [f"{model.task.capitalize()} of {model.target!r}, as {self.why}."]
         lines += ["The table has no header, so its columns count from 1."] * bool(model.positions)
         lines += [f"Classes: {listed(model.classes, 12)}."] * bool(model.classes)
+        for title, kind in ("numbers", Number), ("categories", Category):
+            if names := [column.name for column in model.columns if isinstance(column, kind)]:
+                lines.append(f"Inputs as {title}: {listed(names, most // 8)}.")
         lines += [
-            f"Inputs: {counted(numbers, 'column')} of numbers, {others} of categories.",
             f"Rows: {self.trained_on:,} to train on, {len(self.actual):,} held out at random.",
             f"Network: {model.net!r}",
             f"Training: {counted(len(self.history.loss), 'epoch')}. {self.history.message}",
@@ -79,7 +79,10 @@ class Result:
         for line, why in self.skipped.items():
             by_reason[why].append(line)
         for title, items in (
-            ("Dropped columns", [f"{name!r}: {why}" for name, why in self.dropped.items()]),
+            (
+                "Dropped columns (the keep option spares an identifier)",
+                [f"{name!r}: {why}" for name, why in self.dropped.items()],
+            ),
             (
                 "Skipped rows",
                 [

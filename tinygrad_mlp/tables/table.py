@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
+import numpy as np
+
 from ..text import listed
 from . import cells
 
@@ -24,6 +26,9 @@ class Table:
     #: Rows that cannot be used, with the reason.
     faults: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    #: Columns that have no name in the header, and columns that are categories whatever they hold.
+    unnamed: set[int] = field(default_factory=set)
+    categories: set[int] = field(default_factory=set)
     _numbers: dict[int, tuple[Any, Any]] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -31,6 +36,13 @@ class Table:
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"
+
+    def gaps(self) -> list[int]:
+        """The first line of each run of empty lines between rows."""
+        before = np.flatnonzero(np.diff(self.lines) > 1)
+        for column in self.columns if len(before) else ():
+            before = before[np.strings.find(column[before], "\n") < 0]  # a cell of several lines
+        return list(map(int, self.lines[before] + 1))
 
     def numbers(self, column: int) -> tuple[Any, Any]:
         """Each cell's number or else nan, and which cells hold something that is no number."""

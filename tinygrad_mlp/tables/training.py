@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,7 @@ from ..training.recipe import Recipe
 from ..training.task import outputs
 from . import columns
 from .model import TableModel
-from .problem import Problem
-from .reading import Reader
+from .problem import Names, Problem
 from .report import Result
 
 FEWEST_ROWS = 10
@@ -26,8 +24,9 @@ def train(
     *,
     task: str | None = None,
     holdout: float = 0.2,
-    drop: Collection[str | int] = (),
-    keep: Collection[str | int] = (),
+    drop: Names = (),
+    keep: Names = (),
+    category: Names = (),
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
     sheet: str | None = None,
@@ -47,6 +46,8 @@ def train(
         The share of the rows that is only used for the score.
     drop, keep
         Columns to leave out, and columns to use although they look like identifiers.
+    category
+        Columns whose numbers are only labels, such as those of regions.
     decimal, encoding, sheet
         For a file that leaves its decimal mark in doubt, is not UTF-8, or has several tables.
     settings
@@ -63,8 +64,10 @@ def train(
     """
     recipe = Recipe(**settings)
     setting_in_range("holdout", holdout, below=1)
-    reader = Reader(decimal, encoding, sheet, recipe.progress)
-    problem = Problem(source, target, task, drop, keep, reader)
+    reading: Any = {"decimal": decimal, "encoding": encoding, "sheet": sheet}
+    problem = Problem(
+        source, target, task, drop, keep, category, progress=recipe.progress, **reading
+    )
     table, y, classes = problem.table, problem.y, problem.classes
     is_held = _hold_out(y if classes else np.zeros(len(y), int), holdout, recipe.seed)
     used, places, dropped, notes = problem.learn(problem.rows[~is_held])
@@ -88,7 +91,7 @@ def train(
     return Result(
         model,
         history,
-        why="you asked for it" if task else problem.why,
+        why=problem.why,
         trained_on=len(d),
         actual=y[is_held],
         guesses=guesses,

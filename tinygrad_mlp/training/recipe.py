@@ -124,13 +124,17 @@ class Recipe:
         watch = {"validation": (X[kept:], y[kept:]), "patience": patience}
         history = run(X[:kept], y[:kept], self.epochs, **watch)
         more = max(-(-50 // steps), (history.best_epoch or 0) // 3, 2)
-        # As in ridge regression, the right decay grows with the variance of the noise.
-        decay = min(40 * min(history.validation_loss) / len(X), 0.05) if is_regression else None
+        # As in ridge regression, the right decay grows with the noise and the number of inputs.
+        noise = min(history.validation_loss) * min(X.shape[1] ** 2 / 3, 50)
+        decay = min(noise / len(X), 0.05) if is_regression else None
         rows = slice(-self._in_equal_batches(len(X))[0], None)
         last = run(X[rows], y[rows], min(more, self.epochs), decay)
         history.loss += last.loss
         history.lr += last.lr
-        history.message += f" {len(last.loss)} more epochs followed, with the validation rows."
+        history.message = (
+            f"The validation loss was lowest at epoch {history.best_epoch} of the first "
+            f"{len(history.validation_loss)}. From there, {len(last.loss)} more took in its rows."
+        )
         return history
 
     def _in_equal_batches(self, rows: int) -> tuple[int, int]:
@@ -160,7 +164,7 @@ class Recipe:
             widest = max(layer.W.shape[1] for layer in net.layers)
             lr = min(0.02 * math.sqrt(self._narrowness), 2 / widest) * min(1, math.sqrt(batch / 32))
             lr /= 2 if kind is optim.SGD else 1
-        decays = self.weight_decay, decay, min(1 / len(X), 0.01)
+        decays = self.weight_decay, decay, min(min(X.shape[1] / 8, 1) / len(X), 0.01)
         # Not "auto", whose choice, and so whose rounding, depends on what has run before.
         is_long = len(X) / batch > 500 and find_spec("numba") is not None
         history = fit(

@@ -1,0 +1,118 @@
+"""What a column is: numbers, categories, or nothing to learn from."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from ..text import counted, listed
+from . import cells
+from .columns import Category, Column, Number, labels
+from .table import Table
+
+MOST_CATEGORIES = 100
+_DATE = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|(\d\d?\W+)?"
+    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+(\d\d?\W+)?\d{2,4}\b|\d\d?:\d\d",
+    re.I,
+)
+_WITH_UNIT = re.compile(r"-?[\d.,]+ ?[^\d]{1,8}")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])id$|^id[\W_]|^(row\.?names|index|no\.?|#|unnamed: 0(\.\d)?|level_0|\.\.\.1)$|"
+    r"(sample|row|case|serial|record|subject|patient|student|phone)[\W_]*(number|no|nr|id)\.?$)"
+    r"|[a-z]I[dD]$"
+)
+_TIME_NAME = re.compile(r"(?i)(^|[\W_])(year|month|week|day|hour|time|age|t|x)s?($|[\W_])")
+_CODE_NAME = re.compile(r"(?i)((zip|post|postal|area|region|country)[\W_]*code|\bzip|\bplz)$")
+
+
+def holds_numbers(table: Table, column: int, rows: Any) -> bool:
+    """Whether any words in a column are slips among numbers, rather than categories."""
+    values, is_stray = (x[rows] for x in table.numbers(column))
+    known, strays = values[~np.isnan(values)], np.count_nonzero(is_stray)
+    if strays <= max(1, 0.05 * len(known)):
+        return bool(len(known) > strays)
+    words = cells.distinct(table.columns[column][rows[is_stray]])[0]
+    return len(np.unique(known)) > max(10, 4 * len(words))
+
+
+def learn(table: Table, column: int, rows: Any, keep: bool) -> tuple[Column | str, list[str]]:
+    """How to encode a column or else why to drop it, and notes. `keep` spares an identifier."""
+    name, is_unnamed = table.names[column], column in table.unnamed and not keep
+    if is_unnamed and np.mean(table.columns[column][rows] == "") > 0.5:
+        return "it has no name, and is mostly empty", []
+    if holds_numbers(table, column, rows) and not _holds_codes(table, column):
+        values = table.numbers(column)[0][rows]
+        number = Number.learn(name, values)
+        if number.low < number.high:
+            name = "index" if is_unnamed and column == 0 else name  # as pandas and R write theirs
+            if not keep and (reason := _unusable_numbers(name, values)):
+                return reason, []
+            return number, wild_values(table, column, rows)
+        if not np.isnan(values).any() or len(cells.distinct(table.columns[column][rows])[0]) > 2:
+            return "it is constant", []
+    found, codes, notes = labels(table.columns[column][rows])
+    counts = np.bincount(codes)
+    if len(found) == 1:
+        return "it is constant" if found[0] else "it is empty", []
+    filled = {label: count for label, count in zip(found, counts.tolist(), strict=True) if label}
+    if not keep and (reason := _unusable_words(name, filled)):
+        return reason, []
+    chosen = sorted(np.argsort(-counts, kind="stable")[:MOST_CATEGORIES])
+    return Category(name, [found[k] for k in chosen], (counts[chosen] / len(rows)).tolist()), notes
+
+
+def _unusable_numbers(name: str, values: Any) -> str:
+    known = values[~np.isnan(values)]
+    if len(known) < 8 or (known % 1).any():
+        return ""
+    different = len(np.unique(known))
+    if _ID_NAME.search(name) and different > len(known) / 4:
+        return "it is an identifier"
+    # With some rows held out, the numbers of the others have gaps.
+    if different == len(known) > np.ptp(known) / 2.2 and not _TIME_NAME.search(name):
+        steps = np.diff(known)
+        if (len(known) >= 30 or (steps > 0).all()) and not 9 < known.min() < 100:
+            return "it numbers the rows"
+    return ""
+
+
+def _unusable_words(name: str, counts: dict[str, int]) -> str:
+    some, total = list(counts)[:: 1 + len(counts) // 200], sum(counts.values())
+    is_varied = len(counts) > min(12, total / 3)
+    if is_varied and np.mean([bool(_DATE.match(word)) for word in some]) > 0.8:
+        return "it holds dates or times"
+    if len(counts) > 12 and np.mean([bool(_WITH_UNIT.fullmatch(word)) for word in some]) > 0.8:
+        return f"its numbers have units, as in {some[0]!r}; put the unit in the header instead"
+    is_prose = np.mean([len(word.split()) for word in some]) >= 4
+    if is_prose and np.mean([count <= 2 for count in counts.values()]) > 1 / 3:
+        return "it is free text"
+    if len(counts) > max(total / (4 if _ID_NAME.search(name) else 2), min(10, total - 1)):
+        return f"it is an identifier or free text, with {len(counts):,} values in {total:,} rows"
+    return ""
+
+
+def _holds_codes(table: Table, column: int) -> bool:
+    """Whether its numbers are labels, by the column's name or by their leading zeros."""
+    some = list(map(str, table.columns[column][:: 1 + len(table) // 200]))
+    is_padded = any(re.fullmatch(r"0\d{3,}", x) for x in some) and len(set(map(len, some))) <= 2
+    return column in table.categories or is_padded or bool(_CODE_NAME.search(table.names[column]))
+
+
+def wild_values(table: Table, column: int, rows: Any) -> list[str]:
+    """A note on numbers so far from the rest that they will swamp them."""
+    values = table.numbers(column)[0][rows]
+    known = values[:: 1 + len(values) // 10_000]
+    if len(known := np.sort(known[~np.isnan(known)])) < 10:
+        return []
+    low, high = known[(skip := 1 + len(known) // 50)], known[-1 - skip]
+    reach = 20 * (high - low)
+    if not reach or not len(wild := rows[(values < low - reach) | (values > high + reach)]):
+        return []
+    first = f"{listed([str(table.columns[column][wild[0]])])} on {table.place(wild[0])}"
+    return [
+        f"{counted(len(wild), 'value')} far beyond the rest, such as {first}. "
+        "That spoils the fit. Mend it if it is a slip, or else take logarithms."
+    ]
