@@ -85,3 +85,9 @@ def test_degree_one_is_a_relu_network():
     assert np.allclose(model.net_(3 * rows).data, model._output(3 * rows))
     with pytest.raises(AttributeError, match="multiplies hinges"):
         _ = MARS(2).fit(X, D).net_
+
+
+def test_a_straight_effect_gets_no_knot():
+    noise = np.random.default_rng(0).normal(0, 0.1, len(X))
+    model = MARS(penalty=6).fit(X, 3 * X[:, 0] + np.abs(X[:, 1]) + noise)
+    assert [hinge.sign for (hinge,) in model.terms_ if hinge.feature == 0] == [0]

@@ -4,8 +4,11 @@
 
 The forward pass keeps adding the mirrored pair of hinges, times a term already in the model, that
 lowers the squared error most. The backward pass drops the least useful term again and again, and
-keeps the size with the best generalised cross-validation score. A hinge is a ReLU unit with one
-input, whose bias is found by exhaustive search, so there is no gradient and no learning rate.
+keeps the size with the best generalised cross-validation score. Unlike the paper, this adds a
+straight line in place of a pair whose knot gains less than that score would charge for it.
+
+A hinge is a ReLU unit with one input, whose bias is found by exhaustive search, so there is no
+gradient and no learning rate.
 """
 
 from typing import Any, NamedTuple, Self
@@ -80,17 +83,19 @@ class MARS(Regression):
         if (self.max_terms or 0) > MOST_TERMS:
             raise ValueError(f"max_terms={self.max_terms:,} is past the limit of {MOST_TERMS}.")
         X, d = self._training_data(X, y)
-        terms = self._grow(X, d - d.mean() if np.ptp(d) else 0 * d)
-        self._prune(terms, X, d)
+        penalty = (2 if self.max_degree == 1 else 3) if self.penalty is None else self.penalty
+        terms = self._grow(X, d - d.mean() if np.ptp(d) else 0 * d, penalty)
+        self._prune(terms, X, d, penalty)
         self._typical, self._span = np.median(X, axis=0), float(np.ptp(d)) or np.inf
         return self
 
-    def _grow(self, X: Any, residual: Any) -> list[Term]:
+    def _grow(self, X: Any, residual: Any, penalty: float) -> list[Term]:
         """The forward pass. `units` is an orthonormal basis of the terms so far."""
         n, n_in = X.shape
         most = self.max_terms or min(200, max(20, 2 * n_in)) + 1
         order, total = np.argsort(-X.T, axis=1, kind="stable"), residual @ residual
         units = np.full((min(most, n), n), n**-0.5)
+        charge = (2 + penalty) / n  # GCV rises by about this share for one more term
         terms: list[Term] = [()]
         parents: dict[Term, Candidates] = {}
         self.history_, searched = [float(total)], 0
@@ -105,7 +110,7 @@ class MARS(Regression):
                         for unit in units[: len(terms)]:
                             parents[term].absorb(unit, 0.0)
             searched = len(terms)
-            offers = {term: candidates.best() for term, candidates in parents.items()}
+            offers = {term: each.best(self.history_[-1], charge) for term, each in parents.items()}
             chosen = max(offers, key=lambda term: offers[term][0])
             gain, feature, knot, bends = offers[chosen]
             if gain <= max(self.tol, 1e-20) * total:
@@ -124,9 +129,8 @@ class MARS(Regression):
             self.history_.append(float(residual @ residual))
         return terms
 
-    def _prune(self, terms: list[Term], X: Any, d: Any) -> None:
+    def _prune(self, terms: list[Term], X: Any, d: Any, penalty: float) -> None:
         """The backward pass. One QR factorisation stands in for all the rows."""
-        penalty = (2 if self.max_degree == 1 else 3) if self.penalty is None else self.penalty
         R = triangle(np.array([*(evaluate(t, X) for t in terms), d - d.mean()]).T)
         rounding, fits, kept = 1e-20 * R[:, -1] @ R[:, -1], [], list(range(len(terms)))
         while kept:

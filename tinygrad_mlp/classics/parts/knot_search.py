@@ -70,13 +70,15 @@ class Candidates:
         self.overlap -= along * along[:, -1:]
         self.pull -= explained * along
 
-    def best(self) -> tuple[float, int, float, bool]:
-        """The largest fall in squared error, its column and knot, and whether the knot helps."""
+    def best(self, error: float, charge: float) -> tuple[float, int, float, bool]:
+        """The largest fall from the squared `error`, its column and knot, and whether the knot is
+        worth having. A knot is charged the share `charge` of the error that it leaves."""
         line_size = np.where(self.size > self.rounding, self.size, np.inf)[:, -1:]
         line_pull, tilt = self.pull[:, -1:], self.overlap / line_size
         size, line_gain = self.size - tilt * self.overlap, line_pull**2 / line_size
         size[~self.allowed | (size <= self.rounding)] = np.inf
         bend = (self.pull - tilt * line_pull) ** 2 / size
+        bend = np.maximum(bend - charge * (error - line_gain - bend), 0)
         j, k = np.unravel_index(np.argmax(line_gain + bend), bend.shape)
         bends = bool(bend[j, k] > 1e-9 * line_gain[j, 0])
         knot = self.knots[j, k if bends else -1]
