@@ -64,3 +64,8 @@ def test_it_says_when_rows_or_steps_are_too_few():
         ProjectionPursuit().fit(X[:6], d[:6])
     with pytest.warns(ConvergenceWarning, match="max_iter=1"):
         ProjectionPursuit(3, max_iter=1, tol=0).fit(X, d)
+
+
+def test_a_spare_term_is_grown_only_if_max_terms_allows():
+    models = [ProjectionPursuit(2, max_terms=most).fit(*ridged()[:2]) for most in (1, 2, 10)]
+    assert [list(model.gcv_by_size_) for model in models] == [[1, 2], [1, 2], [1, 2, 3]]

@@ -116,14 +116,15 @@ class ProjectionPursuit(Regression):
         return self
 
     def _search(self, pursuit: Pursuit, rng: Any) -> dict[int, Ridges]:
-        """The best fit of each size. Growing one term too many and dropping the weakest gets out
-        of many a poor minimum (Friedman 1984)."""
+        """The best fit of each size. Growing one term too many, if `max_terms` allows, and
+        dropping the weakest gets out of many a poor minimum (Friedman 1984)."""
         if self.n_terms and (scout := pursuit.scout(rng)):
             found = self._search(scout, rng)[self.n_terms]
             return {self.n_terms: pursuit.settle(pursuit.refit(found), self.max_iter, self.tol)}
         ridges = None
         fits: dict[int, Ridges] = {}
-        for m in range(1, 1 + (self.n_terms + 1 if self.n_terms else self.max_terms)):
+        most = self.n_terms + (self.n_terms < self.max_terms) if self.n_terms else self.max_terms
+        for m in range(1, 1 + most):
             fits[m] = ridges = pursuit.settle(pursuit.extend(ridges, rng), self.max_iter, self.tol)
             if not self.n_terms and m > 1 and _merit(ridges) > _merit(fits[m - 1]):
                 break
