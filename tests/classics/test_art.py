@@ -88,3 +88,14 @@ def test_templates_are_shown_as_pictures():
     model = ART1(0.3).fit(DIGITS)
     assert np.array_equal(model.plot((8, 8)).images[2].get_array().ravel(), model.weights_[2])
     plt.close()
+
+
+def test_rows_that_arrive_one_at_a_time_are_coded_as_a_table_is():
+    binary, fuzzy = ART1(0.6), FuzzyART(bounds=(0, 1))
+    for digit, point in zip(DIGITS, POINTS, strict=True):
+        binary.partial_fit([255 * digit])
+        fuzzy.partial_fit([point])
+    assert np.array_equal(binary.weights_, ART1(0.6).partial_fit(DIGITS).weights_)
+    assert np.allclose(fuzzy.weights_, FuzzyART(bounds=(0, 1)).partial_fit(POINTS).weights_)
+    with pytest.raises(ValueError, match="Give bounds"):
+        FuzzyART().partial_fit(POINTS[:1])

@@ -35,3 +35,10 @@ def test_every_quickprop_step_is_counted_as_an_epoch(monkeypatch):
 
 def test_a_separable_task_grows_nothing():
     assert CascadeCorrelation().fit(tg.datasets.xor()[0], [0, 0, 0, 1]).n_hidden_ == 0
+
+
+def test_the_saved_weights_are_the_whole_network(tmp_path):
+    rows, y = tg.datasets.xor()
+    saved, other = (CascadeCorrelation(random_state=0).fit(Z, y) for Z in (rows, 9 * rows + 5))
+    tg.load(tg.save(saved.net_, tmp_path / "net.safetensors"), into=other.net_)
+    assert np.array_equal(other.predict(rows), y)

@@ -128,6 +128,7 @@ def test_a_loss_needs_known_labels_for_every_row():
         (classics.ART1(1.5), "vigilance must be a number, from 0 to 1"),
         (classics.ART1(L=1), "L must be above 1"),
         (classics.FuzzyART(bounds=(1, 0)), "low below high"),
+        (classics.FuzzyART(bounds=[(0, 8)] * 4), r"bounds is \(low, high\)"),
     ],
 )
 def test_a_bad_setting_is_named(model, cause):
@@ -142,3 +143,22 @@ def test_units_too_extreme_to_square_are_handled_or_refused(size):
     assert np.allclose(extreme, usual)
     with pytest.raises(ValueError, match="Rescale X"):
         classics.Hebb().fit(size * X)
+
+
+@pytest.mark.parametrize("kind", [classics.RBFRegressor, classics.SOM])
+def test_a_large_offset_is_harmless_without_standardising(kind):
+    rows = np.random.default_rng(0).normal(size=(150, 20))
+    near, far = (
+        kind(standardize=False, random_state=0).fit(each, Y).predict(each)
+        for each in (rows, rows + 1e9)
+    )
+    assert np.allclose(near, far, atol=1e-4)
+
+
+@pytest.mark.parametrize("model", SUPERVISED, ids=repr)
+def test_net_reads_inputs_as_any_network_does(model):
+    net = clone(model).fit(X, Y).net_
+    assert np.allclose(net(pd.DataFrame(X)).data, net(X).data)
+    assert np.allclose(net([tg.Value(x) for x in X[0]]).data, net(X).data[0])
+    with pytest.raises(ValueError, match="takes 4 inputs"):
+        net(X[:, :1])

@@ -52,3 +52,14 @@ def test_it_learns_xor_and_generalises_on_moons():
     assert RBFClassifier(random_state=0).fit(*tg.datasets.xor()).score(*tg.datasets.xor()) == 1
     model = RBFClassifier(random_state=0).fit(*tg.datasets.moons(200, 0.15))
     assert model.score(*tg.datasets.moons(1000, 0.15, seed=1)) > 0.97
+
+
+def test_a_centre_on_each_row_interpolates():
+    X, y = tg.datasets.parity(3)
+    assert np.allclose(RBFClassifier(8, alpha=0).fit(X, y).decision_function(X), 2 * y - 1)
+
+
+def test_no_penalty_is_safe_with_units_that_nearly_coincide():
+    x = np.linspace(0, 10, 200)
+    model = RBFRegressor(width=4, alpha=0, random_state=0).fit(x[:, None], np.sin(x))
+    assert np.allclose(model.predict(x[:, None]), np.sin(x), atol=1e-3)

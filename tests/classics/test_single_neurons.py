@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import tinygrad_mlp as tg
 from tinygrad_mlp.classics import Adaline, Hebb, McCullochPitts, Perceptron
+from tinygrad_mlp.classics.parts.online import compiled
 from tinygrad_mlp.classics.parts.separability import is_separable
 
 unfinished = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -148,3 +149,27 @@ def test_jitter_at_a_fixed_rate_does_not_pass_for_convergence():
 def test_deriving_adaline_gives_the_lms_rule():
     rules = str(tg.derive(Adaline().fit(BITS, [0, 0, 0, 1]).loss([1, 0], 0)))
     assert all(line in rules for line in ["e = d − v", "δ = −∂E/∂v = e", "Δw_i = η δ x_i"])
+
+
+def test_samples_in_a_fixed_order_still_lead_to_the_goal():
+    X, y = load_iris(return_X_y=True)  # sorted by class, so an epoch's end pulls one way
+    A = np.column_stack([X, np.ones(150)])
+    best = A @ np.linalg.lstsq(A, 2 * np.eye(3)[y] - 1)[0]
+    assert np.allclose(Adaline(shuffle=False).fit(X, y).decision_function(X), best, atol=0.005)
+    w = Hebb(shuffle=False, random_state=0).fit(X).components_[0]
+    assert abs(w @ np.linalg.eigh(np.cov(X.T))[1][:, -1]) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("model", "unit"),
+    [(Adaline(0.01, shuffle=False), 1), (Adaline(mode="batch", whiten=False), 1e-5)],
+)
+def test_adaline_says_when_it_rests_short_of_least_squares(model, unit):
+    X, y = load_iris(return_X_y=True)
+    with pytest.warns(ConvergenceWarning, match="come to rest"):
+        assert not model.fit(unit * X, y).converged_
+
+
+def test_a_loop_compiles_where_its_code_cannot_be_kept():
+    loop = eval("lambda x: x + 1")  # with no file, numba has no folder for it
+    assert compiled(loop)(1) == 2

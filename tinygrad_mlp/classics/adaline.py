@@ -104,7 +104,22 @@ class Adaline(LinearClassifier):
                 f"The weights were still moving after {self.max_iter:,} epochs. Raise max_iter, "
                 'or use whiten=True and lr="auto". At a fixed rate, shuffled samples never settle.'
             )
+        elif not (self.whiten and self.shuffle):
+            self._check_rest(X, D)
         return self
+
+    def _check_rest(self, X: Any, D: Any) -> None:
+        """Weights can rest short of the goal: on a flat slope, or where an order of samples
+        leaves them. Least squares then still explains some of their errors."""
+        inputs = np.column_stack([Rescaling.standard(X)(X), np.ones(len(X))])
+        errors = D - X @ self.coef_.T - self.intercept_
+        gap = np.mean((inputs @ np.linalg.lstsq(inputs, errors, rcond=1e-7)[0]) ** 2) ** 0.5
+        if gap > max(0.05, 10 * self.tol):
+            self.converged_ = False
+            warn_unfinished(
+                f"The weights have come to rest, but the outputs are about {gap:.2g} from the "
+                'least-squares ones. Use whiten=True and lr="auto", or a lower lr and tol.'
+            )
 
     @np.errstate(all="ignore")
     def _descend(self, X: Any, D: Any) -> tuple[Any, Any]:
@@ -116,7 +131,8 @@ class Adaline(LinearClassifier):
         # A rate of 1 / ‖x‖² would cancel a sample's error exactly, so nothing less overshoots.
         sizes = 1 + np.einsum("ni,ni->n", X, X)
         safe = min(1 / sizes.max(), 2 / len(X)) if is_online else 1 / sizes.sum()
-        rate = Rate(safe if is_auto(self.lr) else float(self.lr), falls=is_auto(self.lr))
+        is_free = is_auto(self.lr)
+        rate = Rate(safe if is_free else float(self.lr), is_free, is_online and not self.shuffle)
         order, weights, self.history_ = np.arange(len(X)), np.append(W, b), []
         for _ in range(self.max_iter):
             if self.shuffle and is_online:

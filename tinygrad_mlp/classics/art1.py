@@ -25,7 +25,7 @@ MOST_SHOWN = 40
 
 
 class ART1(Resonance):
-    """A column that is not all 0 and 1 is cut at the middle of its range.
+    """A column that is not all 0 and 1 is cut at the middle of its range, or at ½ if constant.
 
     Parameters
     ----------
@@ -72,8 +72,10 @@ class ART1(Resonance):
     def _calibrate(self, X: Any) -> None:
         self.thresholds_ = np.full(X.shape[1], 0.5)
         if (is_other := (X != 0) & (X != 1)).any():
-            middles = X.min(axis=0) / 2 + X.max(axis=0) / 2
-            self.thresholds_ = np.where(is_other.any(axis=0), middles, 0.5)
+            low, high = X.min(axis=0), X.max(axis=0)
+            # A constant column has no middle, and a pixel that is always 255 is always on.
+            is_cut = is_other.any(axis=0) & (low < high)
+            self.thresholds_ = np.where(is_cut, low / 2 + high / 2, 0.5)
 
     def _code(self, X: Any) -> tuple[Any, Any]:
         bits = np.greater(X, self.thresholds_)

@@ -24,7 +24,7 @@ from .. import losses, nn, optim
 from ..engine.functions import concatenate
 from ..engine.node import recording, setting
 from ..engine.value import Value
-from ..nn.setup import renumber
+from ..nn.setup import as_inputs, renumber
 from .parts.cautions import warn_unfinished
 from .parts.model import load
 from .parts.neural import Classifier
@@ -40,20 +40,23 @@ OUTPUTS, CANDIDATES = (2.0, 2.5e-6, 0.01), (0.3, 0.0, 0.03)
 class Cascade(nn.Module):
     """Each unit reads the inputs and all the units before it. The outputs are logits.
 
-    It is built from rows of weights that begin with the bias.
+    It is built from rows of weights on the bias, the scaled inputs, and the units. Its layers
+    take the scaling in, and so read inputs in their own units.
     """
 
     def __init__(self, scaling: Rescaling, hidden: list[Any], output: Any) -> None:
         def layer(W: Any, activation: str) -> Any:
-            return load(nn.Layer(W.shape[1] - 1, len(W), activation), W[:, 1:], W[:, 0])
+            b, on_inputs, on_units = np.hsplit(W, [1, 1 + len(scaling.centre)])
+            on_inputs, b = scaling.absorbed(on_inputs, b.ravel())
+            made = nn.Layer(W.shape[1] - 1, len(W), activation)
+            return load(made, np.hstack([on_inputs, on_units]), b)
 
-        self.scaling = scaling
         self.hidden, self.output = [layer(w[None], "tanh") for w in hidden], layer(output, "linear")
         for number, each in enumerate([*self.hidden, self.output], 1):
             renumber(each, number)
 
     def forward(self, x: Any) -> Any:
-        x = self.scaling(x)
+        x = as_inputs(x, [*self.hidden, self.output][0].W, "cascade")
         for number, unit in enumerate(self.hidden, 2):
             x = concatenate([x, unit(x)], axis=-1)
             x.label = f"x{number}"

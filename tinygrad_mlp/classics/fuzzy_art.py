@@ -13,7 +13,7 @@ learning in one place leaves the others alone.
 """
 
 from itertools import cycle
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -72,10 +72,24 @@ class FuzzyART(Resonance):
 
     def _calibrate(self, X: Any) -> None:
         ends = (X.min(axis=0), X.max(axis=0)) if self.bounds is None else self.bounds
-        low, high = (np.broadcast_to(np.asarray(end, float), X.shape[1]) for end in ends)
+        try:
+            low, high = (np.broadcast_to(np.asarray(end, float), X.shape[1]) for end in ends)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"bounds is (low, high), each a number or one for each of the {X.shape[1]} "
+                f"inputs, not {self.bounds!r}."
+            ) from None
         if self.bounds is not None and not (np.isfinite(high - low) & (low < high)).all():
             raise ValueError(f"bounds must be finite, with low below high, not {self.bounds!r}.")
         self._scaling = Rescaling(low, np.where(high > low, high - low, 1.0))
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """One pass over more rows. The categories learnt so far stay, with their numbers."""
+        if self.bounds is None and not hasattr(self, "weights_") and np.shape(X)[:1] == (1,):
+            raise ValueError(
+                "One row does not show the inputs' ranges. Give bounds=(low, high), or more rows."
+            )
+        return super().partial_fit(X)
 
     def _code(self, X: Any) -> tuple[Any, Any]:
         # Nothing is clipped, so a row far outside the bounds is as new as it looks.

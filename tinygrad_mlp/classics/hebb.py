@@ -96,7 +96,8 @@ class Hebb(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         sizes = np.einsum("ni,ni->n", X, X)
         # The plain rule gets a gentler rate, at which w grows by less than half in an epoch.
         safe = 0.4 / ((sizes.max() if oja else sizes.sum()) or 1.0)
-        rate = Rate(safe if is_auto(self.lr) else float(self.lr), falls=oja and is_auto(self.lr))
+        is_free = is_auto(self.lr)
+        rate = Rate(safe if is_free else float(self.lr), oja and is_free, not self.shuffle)
         w, order, self.history_ = rng.normal(size=X.shape[1]), np.arange(len(X)), []
         w /= np.linalg.norm(w)
         for _ in range(self.max_iter):
@@ -121,8 +122,8 @@ class Hebb(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         self.components_, self.n_iter_ = w[None], len(self.history_)
         if oja and not self.converged_:
             warn_unfinished(
-                f"The weights were still moving after {self.n_iter_:,} epochs. Raise max_iter or "
-                'tol, or use lr="auto".'
+                f"w had not reached the component after {self.n_iter_:,} epochs. Raise max_iter or "
+                'tol, or use lr="auto" and shuffle=True.'
             )
         return self
 

@@ -42,7 +42,9 @@ class McCullochPitts:
             raise ValueError(f"Give a weight for each input, as in [1, 1], not {self.weights!r}.")
         if not np.isfinite([*self.weights, self.threshold]).all():
             raise ValueError("The weights and the threshold must be finite numbers.")
-        if any(isinstance(i, bool) or i not in range(count) for i in self.inhibitory):
+        vetoes = np.asarray(self.inhibitory)
+        is_list = vetoes.ndim == 1 and (vetoes.dtype.kind in "iu" or not vetoes.size)
+        if not is_list or any(i not in range(count) for i in vetoes):
             raise ValueError(
                 f"inhibitory lists inputs by number, 0 to {count - 1}, not {self.inhibitory!r}."
             )

@@ -16,20 +16,21 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.base import RegressorMixin
 from sklearn.cluster import KMeans
-from sklearn.utils import check_random_state
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
 from .. import losses, nn
 from ..engine.contraction import weighted_sums
 from ..engine.value import Value
 from ..extras import new_axes
+from ..nn.setup import as_inputs
 from ..training.fit import fit
 from ..training.plots import COLOURS
 from .parts.least_squares import penalised_least_squares
 from .parts.model import load, with_weights
 from .parts.neural import Classifier, Supervised
 from .parts.rescaling import Rescaling, check_spans
-from .parts.settings import check_counts, check_positive, is_auto
+from .parts.settings import check_counts, check_positive, check_range, is_auto
 
 NEIGHBOURS = 2
 
@@ -39,6 +40,7 @@ class RBFNetwork(nn.Module):
 
     def __init__(self, scaling: Rescaling, centers: Any, widths: Any, n_out: int) -> None:
         self.scaling, self.c, self.sigma = scaling, Value(centers, "c"), Value(widths, "sigma")
+        self.origin = centers.mean(axis=0)
         self.output = with_weights(np.zeros((n_out, len(centers))), np.zeros(n_out))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -48,10 +50,12 @@ class RBFNetwork(nn.Module):
 
     def hidden(self, x: Any, as_written: bool = False) -> Any:
         """‖x − c‖² reads best `as_written`. Multiplied out, it is quicker and takes less memory."""
-        x, c, is_batch = self.scaling(x), self.c, np.ndim(x) > 1
+        x, c = self.scaling(as_inputs(x, self.c, "RBF network")), self.c
+        is_batch = x.ndim > 1
         if as_written:
             q = ((Value(x[:, None] if is_batch else x, "x") - c) ** 2).sum(axis=-1)
         else:
+            x, c = x - self.origin, c - self.origin  # squares of large numbers would not cancel
             q = (
                 (x**2).sum(axis=-1, keepdims=is_batch)
                 - 2 * weighted_sums(c, x)
@@ -75,7 +79,8 @@ class RBF(Supervised):
     width
         Each σ, as a multiple of the mean distance to the two nearest other centres.
     alpha
-        The ridge penalty on w. "auto" picks it by generalised cross-validation.
+        The ridge penalty on w. "auto" picks it by generalised cross-validation. With 0, and a
+        centre for each row, the network interpolates.
     refine
         Epochs of conjugate gradient on the centres, widths and weights together.
 
@@ -120,7 +125,7 @@ class RBF(Supervised):
     def _learn(self, X: Any, D: Any, units: Rescaling) -> None:
         """It trains on `units(D)`, so that gradients have a usual size whatever D measures."""
         check_positive(width=self.width)
-        check_positive(alpha=self.alpha, auto=True)
+        check_range(0, alpha=0 if is_auto(self.alpha) else self.alpha)
         check_counts(0, refine=self.refine)
         scaling, T = Rescaling.standard(X, self.standardize), units(D)
         self.net_ = net = RBFNetwork(scaling, *self._place(scaling(X)), D.shape[1])
@@ -177,7 +182,7 @@ class RBFRegressor(RegressorMixin, RBF):
         return self
 
     def _targets(self, y: Any) -> Any:
-        return y.astype(float).reshape(-1, 1)
+        return check_array(y.reshape(-1, 1), dtype=float, input_name="y")
 
     def predict(self, X: Any) -> Any:
         return self._outputs(X)

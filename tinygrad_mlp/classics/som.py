@@ -172,9 +172,10 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         np.divide(moments, mass, out=W, where=mass > 0)
 
     def _nearest(self, X: Any, count: int) -> Any:
-        X, W = self._rows(X), self.weights_.reshape(len(self._grid), -1)
-        finder = NearestNeighbors(n_neighbors=count).fit(self._scaling(W))
-        return finder.kneighbors(self._scaling(X), return_distance=False)
+        X, W = self._rows(X), self._scaling(self.weights_.reshape(len(self._grid), -1))
+        origin = W.mean(axis=0)  # the finder squares its inputs, which loses digits far from 0
+        finder = NearestNeighbors(n_neighbors=count).fit(W - origin)
+        return finder.kneighbors(self._scaling(X) - origin, return_distance=False)
 
     def predict(self, X: Any) -> Any:
         return self._nearest(X, 1)[:, 0]

@@ -36,9 +36,9 @@ def penalised_least_squares(
     strengths, axes = np.linalg.eigh(products[:-k, :-k])
     strengths, along = np.maximum(strengths, 0), axes.T @ products[:-k, -k:]
 
-    tried = (
-        (strengths[-1] or 1.0) * np.logspace(-10, 0, 41) if is_auto(alpha) else np.array([alpha])
-    )
+    largest = strengths[-1] or 1.0
+    tried = largest * np.logspace(-10, 0, 41) if is_auto(alpha) else np.array([alpha])
+    tried = np.maximum(tried, 1e-14 * largest)  # any less, and rounding would be fitted too
     damped = strengths + tried[:, None]
     explained = (damped + tried[:, None]) / damped**2 @ (along**2).sum(axis=1)
     errors = np.maximum(np.trace(products[-k:, -k:]) - explained, 0)

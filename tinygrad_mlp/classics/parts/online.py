@@ -12,7 +12,14 @@ R = TypeVar("R")
 
 def compiled(loop: Callable[P, R]) -> Callable[P, R]:
     """Run a plain Python loop as machine code. numba is loaded on the first call."""
-    machine_code = cache(lambda: require("numba", "all").njit(loop, cache=True))
+
+    @cache
+    def machine_code() -> Any:
+        njit = require("numba", "all").njit
+        try:
+            return njit(loop, cache=True)
+        except RuntimeError:  # there is no folder that it may write to
+            return njit(loop)
 
     @wraps(loop)
     def run(*args: P.args, **options: P.kwargs) -> R:
@@ -26,12 +33,22 @@ class Rate:
 
     At a fixed rate, online learning jitters around its goal for ever. While successive epochs
     move the weights the same way they are still travelling, so the rate is left alone.
+
+    Samples `in_order` make no jitter. The weights come to rest beside the goal, pulled aside by
+    the last samples of each epoch, so the rate then falls whenever they have all but stopped.
     """
 
-    def __init__(self, start: float, falls: bool) -> None:
-        self.now, self.falls, self._last_change = float(start), falls, None
+    def __init__(self, start: float, falls: bool, in_order: bool) -> None:
+        self.now, self.falls, self.in_order = float(start), falls, in_order
+        self._last_change, self._fastest = None, 0.0
 
     def observe(self, change: Any) -> None:
-        if self.falls and self._last_change is not None and change @ self._last_change < 0:
-            self.now /= 2
+        if not self.falls:
+            return
+        has_stopped = False
+        if self.in_order:
+            self._fastest = max(self._fastest, square := change @ change)
+            has_stopped = square < 0.01 * self._fastest
+        if has_stopped or (self._last_change is not None and change @ self._last_change < 0):
+            self.now, self._fastest = self.now / 2, 0.0
         self._last_change = change
