@@ -7,6 +7,7 @@ from pathlib import Path
 import tinygrad_mlp as tg
 from tinygrad_mlp.checking.report import Report
 from tinygrad_mlp.equations.derivation import Derivation
+from tinygrad_mlp.equations.sheet import Sheet
 from tinygrad_mlp.lesson.lesson import Lesson
 from tinygrad_mlp.pictures.drawing import Drawing
 from tinygrad_mlp.training.history import History
@@ -16,7 +17,7 @@ MODULES = (
     "nn losses optim datasets examples schedules plots exercises tables sizing estimators classics"
 ).split()
 #: What the functions return, which users meet but do not import.
-RESULTS = Derivation, Drawing, Lesson, Report, History
+RESULTS = Derivation, Sheet, Drawing, Lesson, Report, History
 
 
 def call(name, thing, skip=0):
@@ -67,7 +68,8 @@ def entry(name, thing, is_made_by_users=True):
     source = Path(inspect.getfile(inspect.unwrap(thing))).relative_to(Path(tg.__file__).parents[1])
     parts = [f"### [`{name}`](../{source.as_posix()})"]
     parts += [f"`{call(name, thing)}`"] * is_made_by_users
-    parts += [markdown(inspect.cleandoc(thing.__doc__ or ""))]
+    cited = [x for x in getattr(thing, "__bases__", ()) if f"See `{x.__name__}`" in thing.__doc__]
+    parts += [markdown(inspect.cleandoc(x.__doc__)) for x in (thing, *cited)]
     parts += ["\n".join(members(thing))] if inspect.isclass(thing) else []
     return "\n\n".join(filter(None, parts))
 

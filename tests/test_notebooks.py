@@ -86,6 +86,7 @@ def test_its_outputs_are_there_and_small_and_clean(lesson):
     assert not any(x["output_type"] == "error" or x.get("name") == "stderr" for x in outputs)
     assert not any("execution" in cell["metadata"] for cell in code)  # timestamps
 
+    assert "site-packages" not in lesson.read_text(encoding="utf-8")
     text = "".join(line for x in outputs for line in x.get("text") or x["data"]["text/plain"])
     paths_addresses_and_progress_bars = r"(?:^|[\s'\"])/\w+/|\w:\\|0x[0-9a-f]{6}|[\r\x1b━]"
     assert re.findall(paths_addresses_and_progress_bars, text) == []

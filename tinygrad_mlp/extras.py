@@ -1,5 +1,6 @@
 """Libraries that a plain install leaves out."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -9,8 +10,8 @@ def require(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError:
         name = module.partition(".")[0]
-        advice = f'This needs {name}. In the project folder, run: pip install ".[{extra}]"'
-        raise ImportError(advice) from None
+        command = f'{sys.executable} -m pip install ".[{extra}]"'
+        raise ImportError(f"This needs {name}. In the project folder, run: {command}") from None
 
 
 def new_axes() -> Any:

@@ -24,5 +24,5 @@ def test_the_core_loads_nothing_from_the_classics():
 
 def test_without_scikit_learn_it_says_what_to_install():
     done = run("import sys; sys.modules['sklearn'] = None; import tinygrad_mlp.classics")
-    assert done.stderr.endswith('run: pip install ".[all]"\n')
+    assert done.stderr.endswith(' -m pip install ".[all]"\n')
     assert done.stderr.count("Traceback") == 1

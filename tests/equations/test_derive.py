@@ -247,3 +247,12 @@ def test_weights_are_told_from_inputs_by_their_place():
 
 def test_powers_of_matrices_are_marked_as_entry_by_entry():
     assert "E = sum(W°²)" in equations(tg.derive((Value(X, "W") ** 2).sum(), "matrix"))
+
+
+def test_a_slide_gets_the_chosen_sections_without_words():
+    rules = tg.derive(tg.examples.mazur().result)
+    lines = [line.strip() for line in str(rules.only("Backward", "changes")).splitlines()]
+    assert [line[:2] for line in lines] == ["δ⁽", "δ⁽", "Δw", "Δb", "Δw", "Δb"]
+    assert all(line in str(rules) and "layer" not in line for line in lines)
+    with pytest.raises(ValueError, match="'Forward pass'"):
+        rules.only("sideways")

@@ -30,11 +30,11 @@ def test_right_numbers(answer, right):
 @pytest.mark.parametrize(
     ("answer", "right", "said"),
     [
-        (0.25, 0.24026, "not 0.25"),
-        (2411, 2410, "not 2411"),  # a count is exact
+        (0.25, 0.24026, "0.25, is not right"),
+        (2411, 2410, "2411, is not right"),  # a count is exact
         (2_000_001, 2_000_000, "not"),
-        (0, 1e-5, "not 0"),
-        (np.nan, 7.5, "not nan"),
+        (0, 1e-5, "0, is not right"),
+        (np.nan, 7.5, "nan, is not right"),
         (-7.5, 7.5, "sign"),
         ([7.5, 7.5], 7.5, "shape is (2,)"),
         (np.ones((3, 2)), np.ones((2, 3)), "should be (2, 3)"),
@@ -109,3 +109,8 @@ def test_the_students_own_error_reaches_them():
 def test_a_check_that_could_pass_anything_is_refused(how):
     with pytest.raises(TypeError, match="Give equals="):
         check(1, **how, hint="")
+
+
+def test_a_word_is_an_answer():
+    assert tg.exercises.check(" Tanh", equals="tanh").passed
+    assert not tg.exercises.check("relu", equals="tanh").passed

@@ -238,3 +238,9 @@ def test_samples_in_a_python_loop_are_a_batch():
     E = sum((net(x) - 1) ** 2 for x in ([1, 2], [3, 4], [5, 6]))
     found = texts(tg.draw(E, "neuron", sample=1))
     assert [text for text in found if text.startswith("x")] == ["x1 = 3", "x2 = 4"]
+
+
+def test_one_samples_targets_stand_beside_its_error():
+    net = tg.nn.MLP(2, [2, 2], seed=0)
+    svg = tg.draw(tg.losses.half_sse(net([1, 2]), [0.25, 0.75]), "neuron").svg()
+    assert "d₁ = 0.25" in svg and "d₂ = 0.75" in svg

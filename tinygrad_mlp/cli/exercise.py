@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option, Typer
 import tinygrad_mlp as tg
 
 from ..files import check_writable, claim
+from ..text import listed
 
 app = Typer(help="Hand out exercises, and grade them.", no_args_is_help=True)
 Name = Annotated[str, Argument(help="See: tinygrad-mlp exercise list")]
@@ -61,3 +62,5 @@ def check(
     grading.write_csv(results, out := claim(out))
     counts = Counter(result.status for result in results)
     print(f"Wrote {out}: {', '.join(f'{n} {status}' for status, n in counts.most_common())}.")
+    if others := [x.name for x in grading.submissions(path) if x.suffix.lower() != ".py"]:
+        print(f"Not graded, as they are no .py files: {listed(others)}.")

@@ -159,6 +159,15 @@ class Derivation:
     def _repr_latex_(self) -> str:
         return self.latex()
 
+    def only(self, *sections: str) -> Sheet:
+        """The equations without the words, for a slide. A word of a heading picks that section.
+
+        >>> x = Value(3.0, label="x")
+        >>> tg.derive(x * x.sin()).only("gradients")
+          ∂f/∂x = x cos(x) + sin(x)
+        """
+        return self._sheet.only(*sections)
+
     @np.errstate(all="ignore")
     def gradients(self) -> dict[str, Any]:
         """Each leaf's gradient, by label, found by evaluating the formulas that get printed."""

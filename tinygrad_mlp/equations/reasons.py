@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from ..program.program import Program
-from ..program.terms import Apply, Ones, Step, applies
+from ..program.terms import Apply, Ones, Step, Term, applies
+from .symbols import Symbols
 
 _VERBS = {
     "add": "sum of",
@@ -25,9 +26,14 @@ def listing(words: Iterable[str]) -> str:
 
 
 class Reasons:
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, symbols: Symbols) -> None:
+        self.program, self.symbols = program, symbols
         self._result = program.names[program.result]
+
+    def name(self, term: Term) -> str:
+        """Its label. But a layer's v1 is v⁽¹⁾, as v₁ in a picture is a neuron's."""
+        symbol = self.symbols[term].text
+        return symbol if "⁽" in symbol else self.program.names[term]
 
     def __call__(self, step: Step) -> str:
         if step.kind == "aside":
@@ -38,7 +44,7 @@ class Reasons:
 
     def _forward(self, step: Step) -> str:
         program, node, roles = self.program, step.node, self.program.roles
-        used = listing(program.names[term] for term in program.mentions(step)) or "constants"
+        used = listing(map(self.name, program.mentions(step))) or "constants"
         if node in roles.net_inputs:
             return f"layer {roles.layer[node]}: the net input, from {used}"
         if node in roles.activations:
@@ -63,19 +69,17 @@ class Reasons:
                 if user in seen or len(seen) > 200:
                     continue
                 seen.add(user)
-                name = program.names.get(program.terms[user])
+                name = self.name(term) if (term := program.terms[user]) in program.names else None
                 if user in program.deltas or user is program.recording.root:
                     ends.append(name or self._result)
                 else:
                     pending.append(user)
-                    passed += (
-                        [name] if name and program.terms[user] is not program.terms[at] else []
-                    )
+                    passed += [name] if name and term is not program.terms[at] else []
         return passed, ends
 
     def _backward(self, step: Step) -> str:
         program, roles = self.program, self.program.roles
-        name = program.names[step.of]  # type: ignore[index]
+        name = self.name(step.of)  # type: ignore[arg-type]
         passed, ends = self._route(step.node)
         if not ends:
             return f"{name} is the result itself"

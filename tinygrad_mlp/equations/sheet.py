@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..program.formulas import Formula
-from ..text import printable
+from ..text import listed, printable
 from .marks import LATEX, TEXT, Marks
 from .symbols import latex_words
 from .typeset import Typesetter
@@ -90,6 +90,20 @@ class Sheet:
         """The left-hand side, then what follows it, in rows of about `room` letters."""
         sides = self.sides(equation, typeset)
         return [sides[0], *_rows(sides, self.sides(equation, self._text), room)]
+
+    def only(self, *sections: str) -> Sheet:
+        """The equations without the words, for a slide: all, or those of these sections."""
+        titles = [block.text for block in self.blocks if isinstance(block, Heading)]
+        for word in sections:
+            if not any(word.lower() in title.lower() for title in titles):
+                raise ValueError(f"There is no section {word!r}. Choose from {listed(titles)}.")
+        kept, title = list[Block](), ""
+        for block in self.blocks:
+            if isinstance(block, Heading):
+                title = block.text.lower()
+            elif not isinstance(block, Note) and any(w.lower() in title for w in sections or [""]):
+                kept.append(Equation(block.sides) if isinstance(block, Equation) else block)
+        return Sheet(kept, self.typesetter)
 
     def __str__(self) -> str:
         lines: list[tuple[str, str]] = []

@@ -32,12 +32,20 @@ _IN_MATHS = {
     "→": r"\to ",
 }
 _RAISED = str.maketrans("0123456789(),", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾˒")
+_UNRAISED = {raised: plain for plain, raised in _RAISED.items()}
+_LAYER = re.compile("⁽[⁰¹²³⁴⁵⁶⁷⁸⁹˒]+⁾")
 
 
 def latex_words(text: str, command: str = "text") -> str:
     """Any text, for use inside maths. Signs go outside \\text, where every renderer knows them."""
-    pieces = re.split(f"([{re.escape(''.join(_IN_MATHS))}])", printable(text))
-    return "".join(_IN_MATHS.get(p) or f"\\{command}{{{p}}}" for p in pieces if p)
+    signs = re.escape("".join(_IN_MATHS))
+    pieces = filter(None, re.split(f"([{signs}]|{_LAYER.pattern})", printable(text)))
+    return "".join(
+        f"{{}}^{{{p.translate(_UNRAISED)}}}"
+        if _LAYER.fullmatch(p)
+        else _IN_MATHS.get(p) or f"\\{command}{{{p}}}"
+        for p in pieces
+    )
 
 
 @dataclass(frozen=True)

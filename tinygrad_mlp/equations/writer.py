@@ -26,7 +26,8 @@ class Writer:
 
     def __init__(self, program: Program) -> None:
         self.program, self.notation = program, Notation(program)
-        self.symbols, self.reason = Symbols(program), Reasons(program)
+        self.symbols = Symbols(program)
+        self.reason = Reasons(program, self.symbols)
         self.step_of = {step.term: step for step in program.steps}
         kinds = {node.op for node in program.roles.activations if node.op.slopes}
         #: A network with one activation function calls it φ.
@@ -68,7 +69,7 @@ class Writer:
         assert step.of is not None
         downhill = self.program.algebra.scale(-1, step.definition)
         change = times(1, [(ETA, 1), (self.formula(downhill, at), 1)])
-        name = self.program.names[step.of]
+        name = self.reason.name(step.of)
         return Equation(
             [Change(self.name(step.of, at)), change], f"{name} moves against its gradient"
         )

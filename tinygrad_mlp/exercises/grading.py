@@ -90,14 +90,19 @@ def _work() -> None:
     verdict.write_text(json.dumps(outcome))
 
 
-def grade_folder(folder: Path, time_limit: float = TIME_LIMIT) -> list[Result]:
-    """Grade every .py file in and below a folder. Results name them relative to it."""
-    paths = sorted(
+def submissions(folder: Path) -> list[Path]:
+    """The files in and below it, but for hidden ones and Python's own."""
+    return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() == ".py"
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.is_file()
+        and not any(x.startswith((".", "__pycache__")) for x in path.relative_to(folder).parts)
     )
+
+
+def grade_folder(folder: Path, time_limit: float = TIME_LIMIT) -> list[Result]:
+    """Grade every .py file in and below a folder. Results name them relative to it."""
+    paths = [path for path in submissions(folder) if path.suffix.lower() == ".py"]
     if not paths:
         raise ValueError(f"There are no .py files in {folder}.")
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:

@@ -31,8 +31,8 @@ def check(
     Parameters
     ----------
     equals
-        The right number, array, or tuple of them. Integers must match exactly, and other numbers
-        as closely as a calculation by hand.
+        The right number, array, word, or tuple of them. Integers must match exactly, and other
+        numbers as closely as a calculation by hand.
     at
         Says that `answer` is a function, and lists the inputs to try, with a tuple for several
         arguments. `equals` is then a function too, or the list of results, to six digits.
@@ -98,6 +98,8 @@ def _fault(answer: Any, right: Any, by_hand: bool) -> str | None:
             if (fault := _fault(one, right_one, by_hand)) is not None:
                 return f"Look at result {k} of {len(right)}. {fault}"
         return None
+    if isinstance(right, str):
+        return None if str(answer).strip().casefold() == right.strip().casefold() else ""
     want = np.asarray(right.data if isinstance(right, Value) else right)
     try:
         got = np.asarray(answer.data if isinstance(answer, Value) else answer, float)
@@ -117,5 +119,5 @@ def _fault(answer: Any, right: Any, by_hand: bool) -> str | None:
     if agrees(-got).all():
         return "The sign is flipped."
     if not got.ndim:
-        return f"The result is not {got:.7g}."
+        return f"Your result, {got:.7g}, is not right."
     return f"Entries that are wrong: {np.sum(~is_right)} of {got.size}."

@@ -184,7 +184,7 @@ class Storyboard:
 
     def _update(self, step: Step, weights: Term, place: Place) -> tuple[str, list[Equation]]:
         """Why one weight changes, and equations that end in its new value."""
-        name = self.program.names[weights]
+        name = self.writer.reason.name(weights)
         if self.update is None:
             reason = f"{name} moves against its gradient, at η = {self.lr:g}"
             return reason, self.writer.update_with_numbers(step, place, self.lr)

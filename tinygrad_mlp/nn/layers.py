@@ -98,7 +98,7 @@ def fire(
 
 
 class Sequential(Module):
-    """Modules or plain functions, each fed the output of the one before."""
+    """Modules or plain functions, in `.layers`, each fed the output of the one before."""
 
     def __init__(self, *layers: Any) -> None:
         self.layers = callables(layers)
@@ -112,10 +112,10 @@ class Sequential(Module):
 
 
 class MLP(Sequential):
-    """A multilayer perceptron with `n_in` inputs, and a layer for each entry of `sizes`.
+    """A multilayer perceptron with `n_in` inputs, and one of `.layers` for each of `sizes`.
 
     `activation` is for the hidden layers, and may be a list with one for each. `output` is for
-    the last layer. A network with one output returns a number per sample, not a row of one.
+    the last, linear by default. One output is returned as a number per sample, not a row of one.
 
     >>> nn.MLP(5, [3, 2], activation="sigmoid")
     MLP(Layer(5 → 3, sigmoid), Layer(3 → 2, linear); 26 parameters)

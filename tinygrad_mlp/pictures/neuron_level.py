@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..engine import ops
 from . import geometry
 from .network import Layer, Link, Network, Spot
 from .scene import Box, Cell, Part, Scene, Wire, part
@@ -251,7 +252,7 @@ class _Builder:
             return
         number = subject.summary(subject.recording.values[root])
         text = f"{subject.recording.name_for_result()} = {number}"
-        box = Box([Cell(text, "value", part(root))], "result", [part(root)])
+        box = Box([Cell(text, "value", part(root)), *self._targets()], "result", [part(root)])
         self.columns.append(Column("", len(self.network.layers) + 1, [box]))
         for net in filter(self.column_of.__contains__, self.network.upstream(root)[0]):
             column = self.column_of[net]
@@ -264,6 +265,19 @@ class _Builder:
         box.holds += [
             part(n) for n in subject.recording.labels if layer[n] == depth and id(n) not in drawn
         ]
+
+    def _targets(self) -> list[Cell]:
+        """The d of a single sample's e = d − y, so that E and δ can be checked by hand."""
+        subject = self.subject
+        errors = [n for n in subject.recording.order if n.label == "e" and n.op is ops.sub]
+        if len(errors) != 1 or self.network.batch > 1 or errors[0].size > MOST_NEURONS:
+            return []
+        pairs = zip(errors[0].args, errors[0].inputs, strict=True)
+        given = [x for arg, x in pairs if arg is None or arg.label == "d"]
+        if len(given) != 1 or np.size(d := np.ravel(given[0])) != errors[0].size:
+            return []
+        marks = [str(k + 1).translate(_LOWERED) * (len(d) > 1) for k in range(len(d))]
+        return [Cell(f"d{k} = {subject.number(x)}", "quiet") for k, x in zip(marks, d, strict=True)]
 
     def _arrange(self) -> None:
         scene, columns = self.scene, sorted(self.columns, key=lambda column: column.rank)

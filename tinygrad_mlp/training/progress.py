@@ -2,13 +2,14 @@
 
 import sys
 import time
+from importlib.util import find_spec
 from typing import Any
 
 QUIET_SECONDS = 2.0
 
 
 class Progress:
-    """A bar in a terminal or a notebook, and in a log a line every five seconds."""
+    """A bar in a terminal, or a notebook with widgets. Elsewhere, a line every five seconds."""
 
     def __init__(self, wanted: bool) -> None:
         self._due = time.perf_counter() + QUIET_SECONDS if wanted else float("inf")
@@ -22,7 +23,7 @@ class Progress:
             from rich.progress import Progress as Bar
 
             console = Console(stderr=True)
-            shows = console.is_terminal or console.is_jupyter
+            shows = bool(find_spec("ipywidgets")) if console.is_jupyter else console.is_terminal
             self._bar = Bar(console=console, transient=True, auto_refresh=False, disable=not shows)
             self._task = self._bar.add_task("", total=1)
             self._bar.start()
