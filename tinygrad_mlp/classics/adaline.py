@@ -104,22 +104,20 @@ class Adaline(LinearClassifier):
                 f"The weights were still moving after {self.max_iter:,} epochs. Raise max_iter, "
                 'or use whiten=True and lr="auto". At a fixed rate, shuffled samples never settle.'
             )
-        elif not (self.whiten and self.shuffle):
-            self._check_rest(X, D)
-        return self
-
-    def _check_rest(self, X: Any, D: Any) -> None:
-        """Weights can rest short of the goal: on a flat slope, or where an order of samples
-        leaves them. Least squares then still explains some of their errors."""
-        inputs = np.column_stack([Rescaling.standard(X)(X), np.ones(len(X))])
-        errors = D - X @ self.coef_.T - self.intercept_
-        gap = np.mean((inputs @ np.linalg.lstsq(inputs, errors, rcond=1e-7)[0]) ** 2) ** 0.5
-        if gap > max(0.05, 10 * self.tol):
+        elif not (self.whiten and self.shuffle) and (gap := self._gap(X, D)) > 0.05:
             self.converged_ = False
             warn_unfinished(
                 f"The weights have come to rest, but the outputs are about {gap:.2g} from the "
                 'least-squares ones. Use whiten=True and lr="auto", or a lower lr and tol.'
             )
+        return self
+
+    def _gap(self, X: Any, D: Any) -> Any:
+        """The RMS of what least squares can still explain of the errors. Weights can rest short
+        of the goal: on a gentle slope, or where a fixed order of samples leaves them."""
+        inputs = np.column_stack([Rescaling.standard(X)(X), np.ones(len(X))])
+        errors = D - X @ self.coef_.T - self.intercept_
+        return np.mean((inputs @ np.linalg.lstsq(inputs, errors, rcond=1e-7)[0]) ** 2) ** 0.5
 
     @np.errstate(all="ignore")
     def _descend(self, X: Any, D: Any) -> tuple[Any, Any]:
