@@ -110,12 +110,13 @@ def map_errors(som, X):
 
 def maps():
     X = scale(datasets.load_iris().data)
-    for mode in "online", "batch":
-        errors = [map_errors(classics.SOM(mode=mode, random_state=s).fit(X), X) for s in SEEDS]
+    for mode, seeds in ("online", SEEDS), ("batch", [0]):  # batch mode draws no random numbers
+        errors = [map_errors(classics.SOM(mode=mode, random_state=s).fit(X), X) for s in seeds]
         task = f"{mode}, 8×8 on standardised iris: mean quantisation and topographic error"
         ours = "{:.3f}, {:.3f}".format(*np.mean(errors, axis=0))
         both = np.less_equal(errors, (0.273, 0.051)).all(axis=1).sum()
-        row("`SOM`", task, f"{ours}; {both} of 100 seeds meet both", "0.273, 0.051 (MiniSom)")
+        ours += f"; {both} of 100 seeds meet both" if len(seeds) > 1 else "; not random"
+        row("`SOM`", task, ours, "0.273, 0.051 (MiniSom)")
 
 
 def artlib_labels(peer, X, passes=1):
@@ -186,7 +187,8 @@ def two_classes(n):
 
 def time_perceptron(n):
     data, models = two_classes(n), (classics.Perceptron(), linear_model.Perceptron())
-    race_estimators("Perceptron", *models, data, "accuracy", lambda m: m.score(*data), seeds=20)
+    score = methodcaller("score", *data)
+    race_estimators("Perceptron", *models, data, "training accuracy", score, seeds=20)
 
 
 def time_adaline(n):
@@ -238,7 +240,7 @@ def time_cascade(n):
         MLPClassifier((20, 20), "tanh", random_state=0, **solver),
         methodcaller("score", *data),
     )
-    race_estimators("CascadeCorrelation", ours, peer, data, "accuracy on spirals", score)
+    race_estimators("CascadeCorrelation", ours, peer, data, "training accuracy", score)
 
 
 def time_som(n):

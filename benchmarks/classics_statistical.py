@@ -148,6 +148,7 @@ CONTESTS = [
     (GAM("gaussian"), 300, pygam),
     (GAM("poisson"), 300, pygam),
     (ProjectionPursuit(2), 300, projection_pursuit),
+    (ProjectionPursuit(2, max_terms=2, n_starts=0, tol=0.1), 300, projection_pursuit),
     (MARS(2), 100, mars_earth),
 ]
 
@@ -160,12 +161,16 @@ def give_up(*_):
     raise OutOfPatience
 
 
-def contest(model, n, peer, draws):
-    """The fit is the RMS distance from the true mean on new rows, averaged over `draws`."""
+def contest(model, n, peer, draws, shift=0):
+    """The fit is the RMS distance from the true mean on new rows, averaged over `draws`.
+    `shift` is added to every input."""
     family = getattr(model, "family", "gaussian")
     name = type(model).__name__ + f'("{family}")' * hasattr(model, "family")
+    name += "(n_starts=0, …)" * (getattr(model, "n_starts", None) == 0)
     tables = [task(model, family, n, seed)[:2] for seed in range(1, 1 + draws)]
     new, _, truth = task(model, family, 5000, seed=0)
+    tables, new = [(X + shift, d) for X, d in tables], new + shift
+    measure = f"error with inputs + {shift}" if shift else "error"
 
     def error(fit):
         signal.alarm(PATIENCE * draws)
@@ -178,7 +183,7 @@ def contest(model, n, peer, draws):
     calls, package = [partial(fit, *tables[0]) for fit in fits], peer.__name__.replace("_", "-")
     mine = error(fits[0])
     try:
-        race(name, package, n, *calls, "error", [mine, error(fits[1])])
+        race(name, package, n, *calls, measure, [mine, error(fits[1])])
     except OutOfPatience:
         seconds = cpu_seconds(calls[0])
         its = f"over {PATIENCE} s", f"over {PATIENCE / seconds:,.0f}×", f"error: {mine} / stopped"
@@ -188,8 +193,9 @@ def contest(model, n, peer, draws):
 def speed():
     signal.signal(signal.SIGALRM, give_up)
     for model, small, peer in CONTESTS:
-        contest(model, small, peer, draws=3 if peer is mars_earth else 20)
+        contest(model, small, peer, draws=20)
         contest(model, 100 * small, peer, draws=1)
+    contest(MARS(2), 100, mars_earth, draws=20, shift=5)
 
 
 if __name__ == "__main__":
