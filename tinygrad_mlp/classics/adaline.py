@@ -67,6 +67,7 @@ class Adaline(LinearClassifier):
     (array([[1., 1.]]), array([-1.5]))
     """
 
+    converged_: bool
     _history_axes = ("epoch", "mean squared error")
 
     def __init__(
