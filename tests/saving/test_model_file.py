@@ -131,3 +131,12 @@ def test_weights_do_not_go_into_a_network_with_other_activations(tmp_path):
     path = tg.save(nn.MLP(2, [3, 1], "tanh"), tmp_path / "net.safetensors")
     with pytest.raises(ValueError, match="activations are"):
         tg.load(path, into=nn.MLP(2, [3, 1], "relu"))
+
+
+def test_a_modules_own_arrays_are_kept(tmp_path):
+    X, y = tg.datasets.moons(60)
+    saved, other = (
+        tg.classics.RBFRegressor(n_centers=5, random_state=0).fit(x, y).net_ for x in (X, 9 * X + 4)
+    )
+    tg.load(tg.save(saved, tmp_path / "rbf.safetensors"), into=other)
+    assert np.array_equal(other(X).data, saved(X).data)

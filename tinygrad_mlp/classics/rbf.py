@@ -39,7 +39,8 @@ class RBFNetwork(nn.Module):
     """It reads inputs in their own units. The centres `c` and widths `sigma` are in scaled ones."""
 
     def __init__(self, scaling: Rescaling, centers: Any, widths: Any, n_out: int) -> None:
-        self.scaling, self.c, self.sigma = scaling, Value(centers, "c"), Value(widths, "sigma")
+        self.mean, self.spread = scaling.centre, scaling.spread  # as arrays, `tg.save` keeps them
+        self.c, self.sigma = Value(centers, "c"), Value(widths, "sigma")
         self.origin = centers.mean(axis=0)
         self.output = with_weights(np.zeros((n_out, len(centers))), np.zeros(n_out))
 
@@ -50,7 +51,7 @@ class RBFNetwork(nn.Module):
 
     def hidden(self, x: Any, as_written: bool = False) -> Any:
         """‖x − c‖² reads best `as_written`. Multiplied out, it is quicker and takes less memory."""
-        x, c = self.scaling(as_inputs(x, self.c, "RBF network")), self.c
+        x, c = Rescaling(self.mean, self.spread)(as_inputs(x, self.c, "RBF network")), self.c
         is_batch = x.ndim > 1
         if as_written:
             q = ((Value(x[:, None] if is_batch else x, "x") - c) ** 2).sum(axis=-1)

@@ -359,7 +359,7 @@ class _Builder:
         if subject.has_gradients:
             legend.append(f"δ = {'−' * (subject.sign < 0)}∂{subject.loss_name}/∂v")
         if (batch := self.network.batch) > 1:
-            legend.append(f"sample={subject.sample % batch}, of {batch:,}")
+            legend.append(f"sample {subject.sample % batch + 1:,} of {batch:,}")
         elif subject.sample not in (0, -1):
             raise ValueError(f"There is no sample {subject.sample}: this graph holds no batch.")
         self.scene.caption.append("   ·   ".join(legend))

@@ -33,6 +33,12 @@ def save(model: Module | TableModel, path: str | os.PathLike[str]) -> Path:
         raise TypeError(f"save takes a network or a TableModel, not a {type(net).__name__}.{hint}")
     names = _names(net)
     tensors = {name: np.array(p.data, order="C") for p, name in names.items()}
+    tensors |= {
+        f"constant.{k}.{name}": np.array(x, order="C")
+        for k, module in enumerate(net.modules())
+        for name, x in vars(module).items()
+        if isinstance(x, np.ndarray) and x.dtype.kind in "biuf"
+    }
     structure = architecture.describe(net, names)
     parts = (
         [{"name": name, "label": p.label} for p, name in names.items()],
@@ -51,7 +57,7 @@ def load(path: str | os.PathLike[str], into: Module | None = None) -> Any:
     """What `save` wrote. Loading runs no code from the file.
 
     So a network with a class or an activation of your own needs `into`: a new one of the same
-    build, which is given the saved weights.
+    build, which is given the saved weights, and any arrays that its modules held as attributes.
     """
     metadata, tensors = _read(path := Path(path))
     try:
@@ -74,7 +80,13 @@ def load(path: str | os.PathLike[str], into: Module | None = None) -> Any:
         saved, given = map(architecture.activations_in, (structure, own))
         if len(saved) == len(given) and saved != given:
             raise ValueError(f"The network's activations are {given}, but {path} has {saved}.")
+        modules = dict(enumerate(into.modules()))
+        constants = [name.split(".", 2) for name in tensors if name.startswith("constant.")]
+        if any(int(k) not in modules for _, k, _ in constants):
+            raise ValueError(f"The network has fewer modules than the one in {path}.")
         assign(into.parameters(), [p.data for p in parameters.values()], str(path))
+        for _, k, name in constants:
+            vars(modules[int(k)])[name] = tensors[f"constant.{k}.{name}"]
     return model
 
 
