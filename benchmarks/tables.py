@@ -27,7 +27,7 @@ from sklearn.pipeline import make_pipeline
 
 import tinygrad_mlp as tg
 
-SEEDS = range(30)
+SEEDS = range(50)
 #: The file, how pandas reads it, the target, and whether that is a class.
 TABLES = [
     ("penguins.csv", {}, "species", True),

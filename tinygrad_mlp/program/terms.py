@@ -125,7 +125,9 @@ class Apply(Term):
 def broadcast_axes(terms: Iterable[Term]) -> Axes:
     found: Axes = ()
     for term in terms:
-        if term.axes:
+        if not found:
+            found = term.axes
+        elif term.axes and term.axes != found:
             width = max(len(found), len(term.axes))
             old, new = ((ONE,) * (width - len(axes)) + axes for axes in (found, term.axes))
             for a, b in zip(old, new, strict=True):

@@ -25,6 +25,7 @@ _ID_NAME = re.compile(
     r"|[a-z]I[dD]$"
 )
 _TIME_NAME = re.compile(r"(?i)(^|[\W_])(year|month|week|day|hour|time|age|t|x)s?($|[\W_])")
+_PADDED = re.compile(r"0\d{3,}")
 _CODE_NAME = re.compile(r"(?i)((zip|post|postal|area|region|country)[\W_]*code|\bzip|\bplz)$")
 
 
@@ -96,9 +97,11 @@ def _unusable_words(name: str, counts: dict[str, int]) -> str:
 
 def _holds_codes(table: Table, column: int) -> bool:
     """Whether its numbers are labels, by the column's name or by their leading zeros."""
-    some = list(map(str, table.columns[column][:: 1 + len(table) // 200]))
-    is_padded = any(re.fullmatch(r"0\d{3,}", x) for x in some) and len(set(map(len, some))) <= 2
-    return column in table.categories or is_padded or bool(_CODE_NAME.search(table.names[column]))
+    if column in table.categories or _CODE_NAME.search(table.names[column]):
+        return True
+    some = table.columns[column][:: 1 + len(table) // 200]
+    texts = some.tolist() if some.dtype == cells.TEXT else []
+    return any(map(_PADDED.fullmatch, texts)) and len(set(map(len, texts))) <= 2
 
 
 def wild_values(table: Table, column: int, rows: Any) -> list[str]:
