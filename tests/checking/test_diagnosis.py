@@ -259,29 +259,48 @@ def test_at_the_bottom_of_a_least_squares_problem(seed):
     ).require()
 
 
+class Number:
+    """A student's class, in which each op hands over a function that passes the gradient on."""
+
+    def __init__(self, data, parents=(), push=lambda g: None):
+        self.data, self.grad, self.parents, self.push = data, 0.0, parents, push
+
+    def binary(self, other, data, slopes, parents):
+        def push(g):
+            self.grad += g * slopes[0]
+            other.grad += g * slopes[1]
+
+        return type(self)(data, parents, push)
+
+    def __add__(self, other):
+        return self.binary(other, self.data + other.data, (1, 1), (self, other))
+
+    def __mul__(self, other):
+        return self.binary(other, self.data * other.data, (other.data, self.data), (self, other))
+
+    def backward(self, is_result=True):
+        self.grad = 1.0 if is_result else self.grad
+        self.push(self.grad)
+        for parent in self.parents:
+            parent.backward(False)
+
+
 def test_a_class_whose_op_forgets_its_input():
-    class Number:
-        def __init__(self, data, parents=(), push=lambda g: None):
-            self.data, self.grad, self.parents, self.push = data, 0.0, parents, push
-
-        def binary(self, other, data, slopes, parents):
-            def push(g):
-                self.grad += g * slopes[0]
-                other.grad += g * slopes[1]
-
-            return Number(data, parents, push)
-
-        def __add__(self, other):
-            return self.binary(other, self.data + other.data, (1, 1), (self, other))
-
+    class Forgetful(Number):
         def __mul__(self, other):
             return self.binary(other, self.data * other.data, (other.data, self.data), (self,))
 
-        def backward(self, is_result=True):
-            self.grad = 1.0 if is_result else self.grad
-            self.push(self.grad)
-            for parent in self.parents:
-                parent.backward(False)
-
-    report = tg.gradcheck(Number)
+    report = tg.gradcheck(Forgetful)
     assert (report.op, "record all" in report.reason) == ("mul", True)
+
+
+def test_an_op_that_sets_the_gradients_itself_gets_the_blame():
+    class Overwriting(Number):
+        def __add__(self, other):
+            def push(g):
+                self.grad = other.grad = g
+
+            return Overwriting(self.data + other.data, (self, other), push)
+
+    report = tg.gradcheck(Overwriting)
+    assert (report.op, report.cause) == ("add", "overwritten")

@@ -126,33 +126,5 @@ def test_a_students_own_class(right, wrong, op, cause):
     assert (report.status, report.op, report.cause) == ("fail", op, cause), str(report)
 
 
-def test_an_op_that_sets_the_gradients_itself_gets_the_blame():
-    class Value:
-        def __init__(self, data, parents=(), passes=lambda g: None):
-            self.data, self.grad, self.parents, self.passes = data, 0.0, parents, passes
-
-        def __add__(self, other):
-            def passes(g):
-                self.grad = other.grad = g
-
-            return Value(self.data + other.data, (self, other), passes)
-
-        def __mul__(self, other):
-            def passes(g):
-                self.grad += g * other.data
-                other.grad += g * self.data
-
-            return Value(self.data * other.data, (self, other), passes)
-
-        def backward(self, is_result=True):
-            self.grad = 1.0 if is_result else self.grad
-            self.passes(self.grad)
-            for parent in self.parents:
-                parent.backward(False)
-
-    report = tg.gradcheck(Value)
-    assert (report.op, report.cause) == ("add", "overwritten")
-
-
 def test_recursion_depth():
     assert tg.gradcheck(defined(exercises.get("engine-4").solution, "Value")).cause == "recursion"

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.custom import names_used
 from ..engine.transforms import value_and_grad
 from .examine import failure
 from .report import CRASHED, Report
@@ -58,10 +59,8 @@ class EngineCheck:
 
     def _passed_to_backward(self, found: Report) -> Report:
         """If the first op that is tried never touches `.grad`, then `backward` mishandles it."""
-        codes = [code] if (code := getattr(self.kind.__add__, "__code__", None)) else []
-        for code in codes:
-            codes += [inner for inner in code.co_consts if isinstance(inner, type(code))]
-        is_innocent = codes and not any("grad" in code.co_names for code in codes)
+        names = names_used(self.kind.__add__)
+        is_innocent = names and "grad" not in names
         if found.op == "add" and found.cause in ("overwritten", "missing-upstream") and is_innocent:
             return replace(found, op="backward", source=self._fail(None, "").source)
         return found

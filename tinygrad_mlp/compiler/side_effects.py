@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.custom import names_used
 from ..nn import Module
 from ..optim import Optimizer
 
@@ -54,11 +55,7 @@ def leaving_no_trace(*code: Any) -> Iterator[list[str]]:
 
 
 def _globals_used(f: FunctionType) -> list[str]:
-    names, codes = list[str](), [f.__code__]
-    for code in codes:
-        names += [name for name in code.co_names if name in f.__globals__]
-        codes += [inner for inner in code.co_consts if isinstance(inner, type(code))]
-    return names
+    return [name for name in names_used(f) if name in f.__globals__]
 
 
 def _is_users(x: Any) -> bool:

@@ -63,6 +63,14 @@ class op:
         return self.__qualname__
 
 
+def names_used(f: Callable[..., Any]) -> list[str]:
+    """The globals and attributes that a function's code names, with that of its inner functions."""
+    codes = [f.__code__] if hasattr(f, "__code__") else []
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, type(code))]
+    return [name for code in codes for name in code.co_names]
+
+
 def _lend(x: Any) -> Any:
     """A copy that users' code may edit. NumPy's own scalar type makes 1/0 an infinity."""
     if isinstance(x, Node):

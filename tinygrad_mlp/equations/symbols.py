@@ -34,12 +34,12 @@ _IN_MATHS = {
 _RAISED = str.maketrans("0123456789(),", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾˒")
 _UNRAISED = {raised: plain for plain, raised in _RAISED.items()}
 _LAYER = re.compile("⁽[⁰¹²³⁴⁵⁶⁷⁸⁹˒]+⁾")
+_NOT_TEXT = re.compile(f"([{re.escape(''.join(_IN_MATHS))}]|{_LAYER.pattern})")
 
 
 def latex_words(text: str, command: str = "text") -> str:
     """Any text, for use inside maths. Signs go outside \\text, where every renderer knows them."""
-    signs = re.escape("".join(_IN_MATHS))
-    pieces = filter(None, re.split(f"([{signs}]|{_LAYER.pattern})", printable(text)))
+    pieces = filter(None, _NOT_TEXT.split(printable(text)))
     return "".join(
         f"{{}}^{{{p.translate(_UNRAISED)}}}"
         if _LAYER.fullmatch(p)

@@ -34,6 +34,11 @@ def neuron_scene(subject: Subject) -> tuple[Scene, Subject]:
     return _Builder(subject).scene, subject
 
 
+def _mark(number: int, of: int) -> str:
+    """A subscript, which a lone neuron does without."""
+    return str(number).translate(_LOWERED) * (of > 1)
+
+
 def _key(spot: Spot) -> Part:
     return part(*spot)
 
@@ -106,7 +111,7 @@ class _Builder:
 
     def _neuron(self, number: int, net: Any, place: tuple[int, ...], of: int) -> Box:
         subject, network = self.subject, self.network
-        output, mark = network.output_of.get(net), str(number).translate(_LOWERED) * (of > 1)
+        output, mark = network.output_of.get(net), _mark(number, of)
         links = network.links(net, place)
         offsets = [link for link in links if link.signal is None]
         biases = [link.weight for link in offsets if link.weight]
@@ -276,8 +281,9 @@ class _Builder:
         given = [x for arg, x in pairs if arg is None or arg.label == "d"]
         if len(given) != 1 or np.size(d := np.ravel(given[0])) != errors[0].size:
             return []
-        marks = [str(k + 1).translate(_LOWERED) * (len(d) > 1) for k in range(len(d))]
-        return [Cell(f"d{k} = {subject.number(x)}", "quiet") for k, x in zip(marks, d, strict=True)]
+        return [
+            Cell(f"d{_mark(k, len(d))} = {subject.number(x)}", "quiet") for k, x in enumerate(d, 1)
+        ]
 
     def _arrange(self) -> None:
         scene, columns = self.scene, sorted(self.columns, key=lambda column: column.rank)

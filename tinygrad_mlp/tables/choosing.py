@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..text import counted, listed
+from ..text import counted
 from . import cells
 from .columns import Category, Column, Number, labels
 from .table import Table
@@ -114,7 +114,7 @@ def wild_values(table: Table, column: int, rows: Any) -> list[str]:
     reach = 20 * (high - low)
     if not reach or not len(wild := rows[(values < low - reach) | (values > high + reach)]):
         return []
-    first = f"{listed([str(table.columns[column][wild[0]])])} on {table.place(wild[0])}"
+    first = table.cite(column, wild[0])
     return [
         f"{counted(len(wild), 'value')} far beyond the rest, such as {first}. "
         "That spoils the fit. Mend it if it is a slip, or else take logarithms."

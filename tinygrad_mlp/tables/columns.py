@@ -52,7 +52,7 @@ class Number:
             ((values < least) | (values > self.high + span), "far outside the training range"),
         ):
             if len(odd := rows[is_odd]):
-                first = f"{listed([str(table.columns[column][odd[0]])])} on {table.place(odd[0])}"
+                first = table.cite(column, odd[0])
                 notes.append(
                     f"{counted(len(odd), 'cell')} {what}: {first}{', …' if len(odd) > 1 else '.'}"
                 )

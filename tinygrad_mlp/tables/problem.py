@@ -51,8 +51,9 @@ class Problem:
         self.rows = np.delete(np.arange(len(table)), list(table.faults))
         self._skip_margins()
         self.classes: list[Any] = []
-        self._read_target(task := task or (TASKS[0] if self.target in categories else None))
-        self.why: str = "you asked for it" if task else self.why
+        task = task or ("classification" if self.target in categories else None)
+        why = self._read_target(task)
+        self.why = "you asked for it" if task else why
 
     @property
     def skipped(self) -> dict[int, str]:
@@ -90,9 +91,10 @@ class Problem:
                 matches.append(is_sum and np.count_nonzero(np.nan_to_num(values[above])) > 2)
         return bool(matches) and np.mean(matches) > 0.5
 
-    def _read_target(self, task: str | None) -> None:
-        table, target = self.table, self.target
-        if is_numeric := choosing.holds_numbers(table, target, self.rows):
+    def _read_target(self, task: str | None) -> str:
+        """Sets `y` and `classes`, and returns what the target holds."""
+        table, target, why = self.table, self.target, "it holds words"
+        if choosing.holds_numbers(table, target, self.rows):
             values, is_stray = table.numbers(target)
             if task != "classification":
                 for row in self.rows[is_stray[self.rows]].tolist():
@@ -103,11 +105,11 @@ class Problem:
             self.y = values[self.rows]
             count, are_whole = len(np.unique(self.y)), not (self.y % 1).any()
             are_few = count <= 2 or (are_whole and count <= min(20, len(self.y) / 5))
-            self.why = f"it holds {counted(count, 'different ' + 'whole ' * are_whole + 'number')}"
+            why = f"it holds {counted(count, 'different ' + 'whole ' * are_whole + 'number')}"
             if count > 1 and (task == "regression" or not (task or are_few)):
                 wild = choosing.wild_values(table, target, self.rows)
                 self.notes += [f"{self.name!r}: {note}" for note in wild]
-                return
+                return why
         elif task == "regression":
             words = cells.distinct(table.columns[target][self.rows])[0]
             raise ValueError(
@@ -122,7 +124,8 @@ class Problem:
             found.remove("")
         self._check_classes(found, task)
         self.notes += [f"{self.name!r}: {note}" for note in notes]
-        self.classes, self.why = _typed(found), self.why if is_numeric else "it holds words"
+        self.classes = _typed(found)
+        return why
 
     def _check_classes(self, found: list[str], task: str | None) -> None:
         if len(self.rows) < 2:

@@ -37,6 +37,10 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"
 
+    def cite(self, column: int, row: int) -> str:
+        """A cell's text, and where it stands."""
+        return f"{listed([str(self.columns[column][row])])} on {self.place(row)}"
+
     def gaps(self) -> list[int]:
         """The first line of each run of empty lines between rows."""
         before = np.flatnonzero(np.diff(self.lines) > 1)
