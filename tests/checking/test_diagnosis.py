@@ -304,3 +304,15 @@ def test_an_op_that_sets_the_gradients_itself_gets_the_blame():
 
     report = tg.gradcheck(Overwriting)
     assert (report.op, report.cause) == ("add", "overwritten")
+
+
+def test_backward_is_not_blamed_for_an_ops_helper():
+    class Overwriting(Number):
+        def binary(self, other, data, slopes, parents):
+            def push(g):
+                self.grad, other.grad = g * slopes[0], g * slopes[1]
+
+            return Overwriting(data, parents, push)
+
+    report = tg.gradcheck(Overwriting)
+    assert (report.op, report.cause) == ("add", "overwritten")

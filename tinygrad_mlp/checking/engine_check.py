@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -58,9 +59,11 @@ class EngineCheck:
         )
 
     def _passed_to_backward(self, found: Report) -> Report:
-        """If the first op that is tried never touches `.grad`, then `backward` mishandles it."""
-        names = names_used(self.kind.__add__)
-        is_innocent = names and "grad" not in names
+        """If the first op tried uses neither `.grad` nor a helper, `backward` is at fault."""
+        names = names_used(add := self.kind.__add__)
+        known = {**getattr(add, "__globals__", {}), **dict(inspect.getmembers(self.kind))}
+        has_helper = any(callable(x) and x is not self.kind for x in map(known.get, names))
+        is_innocent = names and "grad" not in names and not has_helper
         if found.op == "add" and found.cause in ("overwritten", "missing-upstream") and is_innocent:
             return replace(found, op="backward", source=self._fail(None, "").source)
         return found
