@@ -59,8 +59,9 @@ def check(
         raise Exit(result.status != "pass")
     check_writable(out)
     results = grading.grade_folder(path, time_limit)
+    others = [x.name for x in grading.submissions(path) if x.suffix.lower() != ".py"]
     grading.write_csv(results, out := claim(out))
     counts = Counter(result.status for result in results)
     print(f"Wrote {out}: {', '.join(f'{n} {status}' for status, n in counts.most_common())}.")
-    if others := [x.name for x in grading.submissions(path) if x.suffix.lower() != ".py"]:
+    if others:
         print(f"Not graded, as they are no .py files: {listed(others)}.")
